@@ -1,0 +1,1 @@
+"""Learners, and the rollouts they learn from."""

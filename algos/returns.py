@@ -1,0 +1,72 @@
+"""Advantages and returns. Tensors are [steps, slots]; `done` marks an episode's last step."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+
+def td_errors(*, reward: Tensor, value: Tensor, next_value: Tensor, gamma: float) -> Tensor:
+    """delta_t = r_t + gamma * V'_t - V_t, where V' is 0 after a terminal step."""
+    _check_shapes(reward=reward, value=value, next_value=next_value)
+    return reward + gamma * next_value - value
+
+
+def gae(*, td_error: Tensor, done: Tensor, gamma: float, gae_lambda: float) -> Tensor:
+    """A_t = delta_t + gamma * lambda * A_(t+1) within an episode (Schulman et al., 2016)."""
+    _check_shapes(td_error=td_error, done=done)
+    decay = gamma * gae_lambda * ~done
+    return _accumulate(td_error.flip(0), decay.flip(0), torch.zeros_like(td_error[0])).flip(0)
+
+
+def running_sum(x: Tensor, *, done: Tensor, before: Tensor, discount: float = 1.0) -> Tensor:
+    """y_t = x_t + discount * y_(t-1) within an episode, from y_(-1) = `before`, [slots]."""
+    _check_shapes(x=x, done=done)
+    goes_on = torch.cat([torch.ones_like(done[:1]), ~done[:-1]])
+    return _accumulate(x, goes_on.to(x.dtype) * discount, before)
+
+
+class ReturnNormaliser:
+    """Divides rewards by the running deviation of the discounted return, and clips them to 10.
+
+    A rollout is done at once, yet each step sees only the statistics up to that step.
+    """
+
+    def __init__(self, gamma: float) -> None:
+        self._gamma = gamma
+        self._returns: Tensor | None = None  # [slots], of the open episodes
+        # Count, sum and sum of squares, from a weak prior of mean 0 and variance 1.
+        self._moments = torch.tensor([1e-4, 0.0, 1e-4], dtype=torch.float64)
+
+    def __call__(self, reward: Tensor, *, done: Tensor, continued: Tensor) -> Tensor:
+        """Normalised rewards. `continued`, [slots], marks episodes begun in the last rollout."""
+        raw = reward.double()
+        before = 0 * raw[0] if self._returns is None else self._returns.to(raw) * continued
+        returns = running_sum(raw, done=done, before=before, discount=self._gamma)
+        per_step = torch.stack([torch.ones_like(returns), returns, returns**2], dim=-1).sum(dim=1)
+        moments = self._moments.to(raw) + per_step.cumsum(dim=0)
+        count, total, squares = moments.unbind(dim=1)
+        variance = (squares / count - (total / count) ** 2).clamp(min=0)
+        self._returns, self._moments = returns[-1].clone(), moments[-1].clone()
+        return (raw / (variance + 1e-8).sqrt()[:, None]).clamp(-10, 10).to(reward.dtype)
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"returns": self._returns, "moments": self._moments}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self._returns, self._moments = state["returns"], state["moments"]
+
+
+def _accumulate(x: Tensor, decay: Tensor, last: Tensor) -> Tensor:
+    """y_t = x_t + decay_t * y_(t-1)."""
+    rows = []
+    for row, factor in zip(x, decay, strict=True):
+        last = torch.addcmul(row, factor, last)
+        rows.append(last)
+    return torch.stack(rows)
+
+
+def _check_shapes(**tensors: Tensor) -> None:
+    shapes = {name: tuple(tensor.shape) for name, tensor in tensors.items()}
+    if len(set(shapes.values())) > 1 or any(len(shape) != 2 for shape in shapes.values()):
+        raise ValueError(f"Expected one shape [steps, slots] for all of {shapes}.")

@@ -1,0 +1,158 @@
+"""The command line of `train`, made from the components' configs. Importing this loads no torch."""
+
+import argparse
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+from typing import Any, NoReturn
+
+from envs.families import resolve
+from run_store.config import FolderConfig, expand
+from run_store.meta import read_meta
+from training.checks import changes_since, check_together
+from training.idle_flags import idle_flags
+from training.settings import FLAGS, SECTIONS, Flag, Settings, flags_of
+from training.user_files import read_config
+
+
+@dataclass(frozen=True)
+class Alias:
+    """Another name for a flag. `convert` turns its value into the flag's."""
+
+    flag: str
+    note: str = ""
+    convert: Callable[[str], str] = str
+
+
+def _complement(probability: str) -> str:
+    if not 0 <= float(probability) <= 1:
+        raise ValueError
+    return str(round(1 - float(probability), 12))
+
+
+ALIASES = {
+    "env": Alias("env_name"),
+    "experiment": Alias("xpid"),
+    "full_train_distribution": Alias("train_full_distribution"),
+    "level_replay_nu": Alias("level_replay_prob", "One minus ", _complement),
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Arguments:
+    settings: Settings
+    idle: list[str]  # flags that were given, and have no effect under these settings
+
+
+class Parser(argparse.ArgumentParser):
+    """Takes no abbreviations, and reports bad input as a one-line ValueError."""
+
+    def __init__(self, prog: str, description: str) -> None:
+        usage = "%(prog)s [--flag value ...]"
+        super().__init__(prog, usage, description, allow_abbrev=False)
+
+    def error(self, message: str) -> NoReturn:
+        raise ValueError(f"{message[0].upper()}{message[1:]}. See --help.")
+
+    def read(self, argv: Sequence[str] | None) -> argparse.Namespace:
+        namespace, unknown = self.parse_known_args(argv)
+        if unknown and not unknown[0].startswith("-"):
+            raise ValueError(f"{unknown[0]!r} follows no flag. Quote a value that holds a space.")
+        if unknown:
+            names = [name.lstrip("-") for name in self._option_string_actions]
+            raise ValueError(_unknown(unknown[0].partition("=")[0], names))
+        return namespace
+
+
+def build_parser() -> Parser:
+    """A parser that collects (name, text) pairs, in the order given, under `pairs`."""
+    parser = Parser("gradus train", "Train an agent. Run the same command again to resume.")
+    parser.set_defaults(pairs=[])
+    parser.add_argument("--config", metavar="FILE", help="Flags as a JSON or YAML mapping.")
+    for section in SECTIONS:
+        group = parser.add_argument_group(section.title)
+        for flag in section.flags():
+            group.add_argument(f"--{flag.name}", help=describe(flag), **_options(flag))
+    group = parser.add_argument_group("Other names")
+    for name, alias in ALIASES.items():
+        help_text = f"{alias.note or 'The same as '}--{alias.flag}."
+        group.add_argument(f"--{name}", help=help_text, **_options(FLAGS[alias.flag]))
+    return parser
+
+
+def parse(argv: Sequence[str] | None = None) -> Arguments:
+    """Settings from, lowest first: the defaults, the family's, the stored run, --config, flags."""
+    namespace = build_parser().read(argv)
+    given = _from_file(namespace.config) if namespace.config else {}
+    given |= dict(_canonical(name, text) for name, text in namespace.pairs)
+    if given.get("seed_path"):
+        given["seed_path"] = str(expand(given["seed_path"]).absolute())
+
+    where = flags_of(FolderConfig)
+    folder = next(section for section in SECTIONS if section.config is FolderConfig).build(given)
+    stored = (read_meta(folder.path) or {}).get("args", {})
+    if newer := stored.keys() - FLAGS.keys():
+        raise ValueError(f"The run in {folder.path} uses --{min(newer)}. Upgrade Gradus.")
+    values = {name: value for name, value in stored.items() if name not in where} | given
+    if "env_name" not in values:
+        raise ValueError("No environment was named. Add, say, --env_name MultiRoom-N4-Random.")
+    env = resolve(values["env_name"])
+    settings = Settings.from_flags({**env.family.defaults, **values, "env_name": env.name})
+
+    changes_since(stored, settings)
+    check_together(settings)
+    return Arguments(settings=settings, idle=sorted(idle_flags(settings) & given.keys()))
+
+
+def describe(flag: Flag) -> str:
+    """Help text, with the valid values and the default."""
+    signs = {"ge": ">=", "gt": ">", "le": "<="}
+    bounds = [
+        f"{sign} {getattr(rule, name):_}"
+        for rule in flag.info.metadata
+        for name, sign in signs.items()
+        if hasattr(rule, name)
+    ]
+    facts = [", ".join(flag.choices), " and ".join(bounds)]
+    if not flag.info.is_required() and flag.info.default != "":
+        facts.append(f"default: {flag.info.default}")
+    known = "; ".join(filter(None, facts))
+    return f"{flag.info.description} ({known})" if known else str(flag.info.description)
+
+
+class _Collect(argparse.Action):
+    def __call__(self, parser: Any, namespace: Any, values: Any, option: str | None = None) -> None:
+        namespace.pairs = [*namespace.pairs, (self.dest, values)]
+
+
+def _options(flag: Flag) -> dict[str, Any]:
+    if flag.info.annotation is bool:
+        return {"action": _Collect, "nargs": "?", "const": "True", "metavar": "BOOL"}
+    metavars: dict[object, str] = {int: "N", float: "X"}
+    return {"action": _Collect, "metavar": metavars.get(flag.info.annotation, "NAME")}
+
+
+def _from_file(path: str) -> dict[str, str]:
+    values: dict[str, str] = {}
+    for key, text in read_config(expand(path)):
+        name = key.strip().lstrip("-").lower().replace("-", "_").replace(" ", "_")
+        if name not in FLAGS and name not in ALIASES:
+            raise ValueError(f"{path}: {_unknown(key, [*FLAGS, *ALIASES])}")
+        name, text = _canonical(name, text.strip())
+        if name in values:
+            raise ValueError(f"{path} sets {name} twice. Keep one.")
+        values[name] = text
+    return values
+
+
+def _canonical(name: str, text: str) -> tuple[str, str]:
+    alias = ALIASES.get(name, Alias(name))
+    try:
+        return alias.flag, alias.convert(text)
+    except ValueError:
+        raise ValueError(f"--{name} cannot be {text!r}. See --help for --{alias.flag}.") from None
+
+
+def _unknown(typed: str, names: Iterable[str]) -> str:
+    nearest = get_close_matches(typed.lstrip("-"), list(names), cutoff=0)
+    return f"Unknown flag {typed}. The nearest valid are {', '.join(f'--{n}' for n in nearest)}."

@@ -1,0 +1,25 @@
+"""Settings of the environment."""
+
+from typing import Literal
+
+from pydantic import ConfigDict, Field, field_validator
+from pydantic.dataclasses import dataclass
+
+
+@dataclass(frozen=True, kw_only=True, config=ConfigDict(extra="forbid"))
+class EnvConfig:
+    env_name: str = Field(description="The task, such as MultiRoom-N4-Random.")
+    view: Literal["full", "partial"] = Field(
+        default="full", description="The agent sees the whole grid, or a square ahead of it."
+    )
+    view_size: int = Field(default=7, ge=3, le=11, description="Side of the partial view; odd.")
+    distribution_mode: Literal["easy", "hard"] = Field(
+        default="easy", description="Difficulty, for a family that has modes. Grids have none."
+    )
+
+    @field_validator("view_size")
+    @classmethod
+    def _has_a_middle(cls, side: int) -> int:
+        if side % 2 == 0:
+            raise ValueError("it should be odd, so that the agent stands in the middle")
+        return side

@@ -1,0 +1,62 @@
+"""What every environment offers: slots stepped as one batch, on levels that the caller chooses.
+
+A level is data, such as a seed or a layout. A batch of levels is a tensor [levels, ...].
+"""
+
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import torch
+from torch import Tensor
+
+Observation = dict[str, Tensor]  # each [slots, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Step:
+    """One step of every slot. A slot whose episode ended has already begun its next one."""
+
+    observation: Observation  # to act on next
+    last_observation: Observation  # where the action led; differs only where an episode ended
+    reward: Tensor  # [slots]
+    terminated: Tensor  # [slots]; the task ended the episode, so nothing follows
+    truncated: Tensor  # [slots]; the time limit was reached; may come with `terminated`
+    level: Tensor  # [slots, ...]; the level on which the action was taken
+
+
+class Environment(Protocol):
+    num_slots: int
+    device: torch.device
+
+    def reset(self, levels: Tensor) -> Observation:
+        """Start slot i on levels[i]. Until `queue` is called, a finished slot repeats its level."""
+
+    def queue(self, levels: Tensor) -> None:
+        """Finished slots take these levels, in (step, slot) order, in place of any still waiting.
+
+        Running out of them is an error.
+        """
+
+    def step(self, action: Tensor) -> Step:
+        """Act in every slot. Tensors that were returned earlier are left as they are."""
+
+    def state_dict(self) -> dict[str, Any]:
+        """The open episodes. After loading them, slots repeat until `queue` is called."""
+
+    def load_state_dict(self, state: dict[str, Any]) -> None: ...
+
+
+class Task(Protocol):
+    """What an environment name stands for."""
+
+    @property
+    def observation_shapes(self) -> dict[str, tuple[int, ...]]:
+        """Of one slot."""
+
+    @property
+    def num_actions(self) -> int: ...
+
+    def make(self, num_slots: int, device: torch.device) -> Environment: ...
+
+    def contents(self, levels: Tensor) -> list[bytes] | None:
+        """Equal bytes for levels that play alike; None if the task cannot tell."""

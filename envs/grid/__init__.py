@@ -1,0 +1,1 @@
+"""Grid worlds with MiniGrid's rules, as one batched tensor simulator."""

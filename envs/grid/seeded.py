@@ -1,0 +1,35 @@
+"""Grid tasks whose levels are seeds."""
+
+from functools import lru_cache
+
+import torch
+from torch import Tensor
+
+from envs.config import EnvConfig
+from envs.families import resolve
+from envs.grid.generation import LevelGenerator
+from envs.grid.geometry import Geometry
+from envs.grid.simulator import Layouts
+from envs.grid.task import GridTask
+
+_SPARE_LAYOUTS = 4096  # room for levels that are queued, tested on, or played only once
+
+
+class SeededTask(GridTask):
+    """A MiniGrid task. The layouts used most recently are kept, in a cache of fixed size."""
+
+    def __init__(self, config: EnvConfig, levels_in_use: int = 0) -> None:
+        generator = LevelGenerator(resolve(config.env_name).name)
+        geometry = Geometry(generator.width, generator.height)
+        super().__init__(config, geometry, see_through_walls=generator.see_through_walls)
+        self._generate = lru_cache(2 * levels_in_use + _SPARE_LAYOUTS)(generator)
+
+    def lay_out(self, levels: Tensor) -> Layouts:
+        cells, time_limits, _ = zip(*map(self._generate, levels.tolist()), strict=True)
+        rows = torch.frombuffer(bytearray().join(cells), dtype=torch.uint8)
+        rows = rows.view(-1, self.geometry.height, self.geometry.width)
+        return Layouts(cells=rows.transpose(1, 2), time_limit=torch.tensor(time_limits))
+
+    def difficulty(self, levels: Tensor) -> Tensor:
+        """Rooms of a MultiRoom, the maze's number (from 0) in a gamut, and otherwise 0."""
+        return torch.tensor([self._generate(level).difficulty for level in levels.tolist()])

@@ -1,0 +1,38 @@
+"""What all grid tasks share, whatever their levels are made from."""
+
+from abc import ABC, abstractmethod
+
+import torch
+from torch import Tensor
+
+from envs.config import EnvConfig
+from envs.grid.geometry import Geometry
+from envs.grid.rules import Action
+from envs.grid.simulator import GridEnv, Layouts
+from envs.grid.views import make_view
+
+
+class GridTask(ABC):
+    num_actions = len(Action)
+
+    def __init__(self, config: EnvConfig, geometry: Geometry, *, see_through_walls: bool) -> None:
+        self.geometry = geometry
+        self._see_through_walls = see_through_walls
+        self._side = config.view_size if config.view == "partial" else None
+        image = (self._side or geometry.width, self._side or geometry.height, 3)
+        self.observation_shapes: dict[str, tuple[int, ...]] = {"image": image, "direction": ()}
+
+    @abstractmethod
+    def lay_out(self, levels: Tensor) -> Layouts:
+        """How each level starts."""
+
+    def make(self, num_slots: int, device: torch.device) -> GridEnv:
+        view = make_view(
+            self.geometry, self._side, see_through_walls=self._see_through_walls, device=device
+        )
+        return GridEnv(
+            num_slots, geometry=self.geometry, view=view, lay_out=self.lay_out, device=device
+        )
+
+    def contents(self, levels: Tensor) -> list[bytes]:
+        return [cells.tobytes() for cells in self.lay_out(levels).cells.cpu().numpy()]

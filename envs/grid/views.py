@@ -1,0 +1,95 @@
+"""What the agent sees, as cell codes [slots, width * height]."""
+
+from functools import cache
+from typing import Protocol
+
+import torch
+from torch import Tensor
+
+from envs.grid.cells import AGENT, CELLS
+from envs.grid.geometry import Geometry
+from envs.grid.rules import is_transparent
+
+
+class View(Protocol):
+    shape: tuple[int, int]
+
+    def __call__(self, cells: Tensor, pose: Tensor) -> Tensor: ...
+
+
+class FullView:
+    """The whole grid, with the agent drawn over its cell."""
+
+    def __init__(self, geometry: Geometry, device: torch.device) -> None:
+        self.shape = (geometry.width, geometry.height)
+        self._area = geometry.area
+        poses = torch.arange(4 * geometry.area, device=device)[:, None]
+        self._cell = poses // 4
+        self._agent = (AGENT + poses % 4).to(torch.uint8)
+
+    def __call__(self, cells: Tensor, pose: Tensor) -> Tensor:
+        where, agent = self._cell.index_select(0, pose), self._agent.index_select(0, pose)
+        return cells[:, : self._area].scatter(1, where, agent)
+
+
+class ClearView:
+    """A square ahead, through walls. The agent's cell, mid-bottom, shows what it carries."""
+
+    def __init__(self, geometry: Geometry, side: int, device: torch.device) -> None:
+        self.shape = (side, side)
+        spot = torch.arange(side * side)
+        ahead, right = side - 1 - spot % side, spot // side - side // 2
+        window = geometry.relative(ahead=ahead, right=right)
+        window[:, (ahead == 0) & (right == 0)] = geometry.hands
+        self._window = window.to(device)
+
+    def __call__(self, cells: Tensor, pose: Tensor) -> Tensor:
+        return cells.gather(1, self._window.index_select(0, pose))
+
+
+class OccludedView(ClearView):
+    """The same square, with what walls and shut doors hide marked as unseen.
+
+    Light spreads row by row from the agent. A row is a bit mask, so each takes one table lookup.
+    """
+
+    def __init__(self, geometry: Geometry, side: int, device: torch.device) -> None:
+        super().__init__(geometry, side, device)
+        self._transparent = torch.tensor([int(is_transparent(c)) for c in CELLS], device=device)
+        self._bit = (1 << torch.arange(side, device=device))[:, None]
+        self._visible, self._passed_on = (table.to(device) for table in _light_tables(side))
+
+    def __call__(self, cells: Tensor, pose: Tensor) -> Tensor:
+        side = self.shape[0]
+        codes = super().__call__(cells, pose).view(-1, side, side)
+        transparent = (self._transparent[codes.long()] * self._bit).sum(dim=1).unbind(dim=1)
+        cases = [transparent[-1] + (1 << (side // 2 + side))]
+        for row in reversed(transparent[:-1]):
+            cases.append(row + self._passed_on.index_select(0, cases[-1]))
+        visible = self._visible[torch.stack(cases[::-1], dim=1)]
+        return (codes * (visible[:, None, :] & self._bit).bool()).flatten(1)  # UNSEEN is code 0
+
+
+@cache
+def _light_tables(side: int) -> tuple[Tensor, Tensor]:
+    """By (lit cells << side) + transparent cells: the row's visible cells, and the next row's lit.
+
+    A visible, transparent cell lights its two neighbours and the three cells ahead of it.
+    """
+    whole_row = (1 << side) - 1
+    case = torch.arange(1 << (2 * side), dtype=torch.int32)
+    visible, transparent = case >> side, case & whole_row
+    for _ in range(side):
+        shining = visible & transparent
+        reached = (shining | shining << 1 | shining >> 1) & whole_row
+        visible = visible | reached
+    return visible, reached << side
+
+
+def make_view(
+    geometry: Geometry, side: int | None, *, see_through_walls: bool, device: torch.device
+) -> View:
+    """A partial view of the given side, or the full one."""
+    if side is None:
+        return FullView(geometry, device)
+    return (ClearView if see_through_walls else OccludedView)(geometry, side, device)

@@ -1,0 +1,48 @@
+"""The installed command: `gradus train ...`."""
+
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from pathlib import Path
+
+COMMANDS = {"train": "Train an agent, or resume a run."}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    command, *rest = (sys.argv[1:] if argv is None else argv) or ["--help"]
+    if command in ("-h", "--help"):
+        lines = (f"  {name:<8}{text}" for name, text in COMMANDS.items())
+        print("usage: gradus COMMAND [--help]\n", *lines, sep="\n")
+        return 0
+    if command not in COMMANDS:
+        print(f"Error: Unknown command {command!r}. Use {', '.join(COMMANDS)}.", file=sys.stderr)
+        return 2
+    _prefer_our_modules()
+    status: int = import_module(command).main(rest)
+    return status
+
+
+def _prefer_our_modules() -> None:
+    """Search last any folder, such as the user's own, that has an `envs` or a `train.py` too."""
+    home = Path(__file__).resolve().parent
+    names = (
+        *COMMANDS,
+        "arguments",
+        "algos",
+        "envs",
+        "level_replay",
+        "models",
+        "run_store",
+        "training",
+    )
+
+    def shadows(entry: str) -> bool:
+        folder = Path(entry).resolve()
+        clash = any((folder / name).is_dir() or (folder / f"{name}.py").is_file() for name in names)
+        return clash and folder != home
+
+    sys.path.sort(key=shadows)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,16 @@
+"""Prioritized Level Replay (Jiang et al., 2021), for any trainer. It needs no torch."""
+
+from level_replay.config import PriorityConfig, SamplerConfig, SecondaryConfig
+from level_replay.episodes import Episodes, Steps
+from level_replay.sampler import LevelSampler
+from level_replay.transforms import replay_probabilities
+
+__all__ = [
+    "Episodes",
+    "LevelSampler",
+    "PriorityConfig",
+    "SamplerConfig",
+    "SecondaryConfig",
+    "Steps",
+    "replay_probabilities",
+]

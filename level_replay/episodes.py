@@ -1,0 +1,92 @@
+"""What the sampler is shown of a rollout, and its division into episodes."""
+
+from dataclasses import dataclass, fields
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Array = NDArray[Any]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Steps:
+    """One rollout, as arrays or CPU tensors that start with [steps, slots].
+
+    Beyond `level` and `done`, give what your score reads.
+    """
+
+    level: ArrayLike  # the level played at each step
+    done: ArrayLike  # true on an episode's last step
+    reward: ArrayLike | None = None  # raw; tscl_window
+    logits: ArrayLike | None = None  # [steps, slots, actions]; the three policy scores
+    advantage: ArrayLike | None = None  # not standardised; gae, value_l1
+    td_error: ArrayLike | None = None  # r + gamma * V' - V; one_step_td_error
+    values: ArrayLike | None = None  # [steps, slots, critics]; uncertainty
+
+    def __post_init__(self) -> None:
+        shape = tuple(np.shape(self.level))
+        if len(shape) != 2 or 0 in shape:
+            raise ValueError(f"level has shape {shape}. Give it as [steps, slots].")
+        for field in fields(self):
+            array = getattr(self, field.name)
+            rank = 3 if field.name in ("logits", "values") else 2
+            if array is not None and (np.ndim(array) != rank or np.shape(array)[:2] != shape):
+                raise ValueError(
+                    f"{field.name} has shape {tuple(np.shape(array))}. "
+                    f"Give it {rank} axes, of which the first two are level's {shape}."
+                )
+
+    def get(self, name: str) -> Array:
+        """The field `name` in double precision; an error if it was not given."""
+        array = getattr(self, name)
+        if array is None:
+            raise ValueError(f"This score reads {name}. Pass it as Steps({name}=...).")
+        return np.asarray(array).astype(np.float64)
+
+
+class Episodes:
+    """The episodes of a rollout, in (step, slot) order of their last step.
+
+    Of an episode that spans rollouts, only the part inside this one is here.
+
+    Attributes:
+        level: The level played, [episodes].
+        slot: Where it was played, [episodes].
+        length: Its steps in this rollout, [episodes].
+        finished: Whether it ended in this rollout, [episodes].
+        began_here: False for each slot's first episode, which may be a remainder, [episodes].
+    """
+
+    def __init__(self, steps: Steps) -> None:
+        self.steps = steps
+        done, level = np.asarray(steps.done).astype(bool), np.asarray(steps.level)
+        self.shape = done.shape
+        ends = done.copy()
+        ends[-1] = True
+        if ((level[1:] != level[:-1]) & ~done[:-1]).any():
+            raise ValueError(
+                "A slot's level changes inside an episode. Record the level that each step was "
+                "played on, and set done on an episode's last step."
+            )
+        stops = np.flatnonzero(ends.T) + 1  # slot after slot, so that episodes are contiguous
+        self._starts = np.concatenate([[0], stops[:-1]])
+        slot, last_step = np.divmod(stops - 1, len(done))
+        self._order = np.lexsort((slot, last_step))
+        self.slot, last_step = slot[self._order], last_step[self._order]
+        self.length = (stops - self._starts)[self._order]
+        self.level = level[last_step, self.slot].astype(np.int64)
+        self.finished = done[last_step, self.slot]
+        self.began_here = self.length <= last_step
+
+    def sum(self, per_step: Array) -> Array:
+        """Each episode's total of a [steps, slots] array."""
+        return np.add.reduceat(per_step.T.ravel(), self._starts)[self._order]
+
+    def mean(self, per_step: Array) -> Array:
+        """Each episode's mean of a [steps, slots] array."""
+        return self.sum(per_step) / self.length
+
+    def max(self, per_step: Array) -> Array:
+        """Each episode's maximum of a [steps, slots] array."""
+        return np.maximum.reduceat(per_step.T.ravel(), self._starts)[self._order]

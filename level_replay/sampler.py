@@ -1,0 +1,201 @@
+"""The level sampler: hands out levels, and is shown the rollouts that were played on them."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from level_replay.buffer import Newcomers, admit
+from level_replay.config import UNSCORED, PriorityConfig, SamplerConfig, SecondaryConfig
+from level_replay.draws import Drawer, Draws, Lookahead, Randomness
+from level_replay.episodes import Array, Episodes, Steps
+from level_replay.places import NOWHERE, Places
+from level_replay.scoreboard import Scoreboard
+from level_replay.scores import STEP_SCORES, EpisodeMean, LevelScores, Score, StepScore
+from level_replay.tscl import LearningProgress
+
+
+class LevelSampler:
+    """Prioritized Level Replay over integer levels.
+
+    Start the slots on `first_levels`, call `sample` whenever episodes end, and `update` after each
+    rollout. A trainer that needs levels before it knows how many calls `peek`, then `advance`.
+
+    Args:
+        levels: The training levels, or None for all 31-bit seeds.
+        config: The strategy, the schedule and the seed buffer.
+        secondary: A second strategy that makes some of the draws.
+        seed: Of the sampler's own random numbers.
+        held_out: Levels that it must never hand out.
+        score: Your own step score, in place of the one that `config.strategy` names.
+    """
+
+    def __init__(
+        self,
+        levels: ArrayLike | None,
+        config: SamplerConfig,
+        *,
+        secondary: SecondaryConfig | None = None,
+        seed: int = 0,
+        held_out: ArrayLike = (),
+        score: StepScore | None = None,
+    ) -> None:
+        self.config = config
+        held_out = np.asarray(held_out, dtype=np.int64)
+        strategies: list[tuple[PriorityConfig, StepScore | None]] = [(config, score)]
+        self._mix_coef = 0.0
+        if secondary is not None and secondary.strategy != "off":
+            strategies.append((secondary, None))
+            self._mix_coef = secondary.mix_coef
+
+        if levels is None:
+            scored = any(own or each.strategy not in UNSCORED for each, own in strategies)
+            self._places = Places.buffer(config.seed_buffer_size if scored else 0)
+        else:
+            self._places = Places.fixed(levels)
+            if shared := np.isin(self.levels, held_out).sum():
+                raise ValueError(f"{shared} training levels are held out too. Keep the two apart.")
+        self.boards = [self._scoreboard(each, own) for each, own in strategies]
+        self._randomness = Randomness(seed, held_out)
+        self._fresh_made = 0
+        # A row for each fresh level still in play: the level, then each board's draws at the time.
+        self._fresh = np.zeros((0, 1 + len(self.boards)), dtype=np.int64)
+        self._lookahead: Lookahead | None = None
+
+    @property
+    def levels(self) -> Array:
+        """The level in each place; -1 in a free place of the buffer."""
+        return self._places.levels
+
+    @property
+    def scores(self) -> Array:
+        """The primary strategy's score of each of `levels`."""
+        return self.boards[0].scores
+
+    @property
+    def seen(self) -> Array:
+        """Whether each of `levels` has been scored by the primary strategy."""
+        return self.boards[0].seen
+
+    def probabilities(self) -> Array:
+        """The chance that a replay picks each of `levels`, with the two strategies mixed."""
+        shares = (1 - self._mix_coef, self._mix_coef)
+        return np.sum(
+            [s * board.probabilities() for s, board in zip(shares, self.boards, strict=False)], 0
+        )
+
+    def first_levels(self, slots: int) -> Array:
+        """A level for each slot to start on: the first ones in order, or fresh ones."""
+        if self._places.is_buffer or self.config.strategy == "sequential":
+            return self.sample(slots)
+        return np.resize(self.levels, slots)
+
+    def sample(self, count: int = 1) -> Array:
+        """Draw levels, [count], exactly as `count` calls for one level would."""
+        levels = self.peek(count)
+        self.advance(count)
+        return levels
+
+    def peek(self, count: int) -> Array:
+        """What `sample(count)` would return, without drawing. It holds until the next `update`."""
+        return self._ahead().peek(count).level
+
+    def advance(self, count: int) -> None:
+        """Count the next `count` levels as drawn."""
+        draws = self._ahead().take(count)
+        self._note_fresh(draws)
+        for index, board in enumerate(self.boards):
+            board.count_draws(draws.place[draws.board == index])
+
+    def update(self, steps: Steps) -> None:
+        """Score the levels of a rollout. An episode still open is scored on what it has."""
+        if all(board.score is None for board in self.boards):
+            return
+        episodes = Episodes(steps)
+        unknown = episodes.level[self._places.find(episodes.level) == NOWHERE]
+        if len(unknown) and not self._places.is_buffer:
+            raise ValueError(f"Level {unknown[0]} was played, but is not among the sampler's.")
+
+        results = [b.score(episodes, b.draws) if b.score else None for b in self.boards]
+        for board, result in zip(self.boards, results, strict=True):
+            if result is not None:
+                places = self._places.find(result.level)
+                known = places != NOWHERE
+                board.rescore(places[known], result.score[known], self.config.alpha)
+        if len(unknown):
+            newcomers = self._newcomers(results)
+            admit(self._places, self.boards, newcomers, self.config.seed_buffer_priority)
+        over = np.setdiff1d(episodes.level[episodes.finished], episodes.level[~episodes.finished])
+        self._fresh = self._fresh[~np.isin(self._fresh[:, 0], over)]
+        self._lookahead = None
+
+    def state_dict(self) -> dict[str, Any]:
+        """Everything needed to go on, as plain lists and numbers."""
+        return {
+            "seed": self._randomness.seed,
+            "levels": self.levels.tolist(),
+            "boards": [board.state_dict() for board in self.boards],
+            "fresh_made": self._fresh_made,
+            "fresh": self._fresh.tolist(),
+        }
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        same_size = len(state["levels"]) == len(self.levels)
+        if not same_size or not (self._places.is_buffer or (self.levels == state["levels"]).all()):
+            raise ValueError("The stored sampler has other levels. Give it the ones it had.")
+        if len(state["boards"]) != len(self.boards):
+            raise ValueError("The stored sampler has other strategies. Give it the ones it had.")
+        self._randomness.seed = state["seed"]
+        self._places.put(slice(None), state["levels"])
+        for board, stored in zip(self.boards, state["boards"], strict=True):
+            board.load_state_dict(stored)
+        self._fresh_made = state["fresh_made"]
+        self._fresh = np.array(state["fresh"], dtype=np.int64).reshape(-1, 1 + len(self.boards))
+        self._lookahead = None
+
+    def _scoreboard(self, priority: PriorityConfig, own: StepScore | None) -> Scoreboard:
+        if self._places.is_buffer and priority.strategy in ("sequential", "tscl_window"):
+            raise ValueError(
+                f"The {priority.strategy} strategy needs a fixed set of levels. "
+                "Train on one, or choose another strategy for the full distribution."
+            )
+        score: Score | None = None
+        step_score = own or STEP_SCORES.get(priority.strategy)
+        if step_score is not None and len(self.levels):
+            score = EpisodeMean(step_score, self.config.max_score_coef)
+        elif priority.strategy == "tscl_window":
+            score = LearningProgress(self._places, self.config.tscl_window_size)
+        board = Scoreboard(priority, score, len(self.levels))
+        board.seen[:] = not self._places.is_buffer and not isinstance(score, EpisodeMean)
+        return board
+
+    def _ahead(self) -> Lookahead:
+        if self._lookahead is None:
+            self._lookahead = Lookahead(
+                [Drawer(board, self._places, self.config) for board in self.boards],
+                self.levels,
+                self._randomness,
+                mix_coef=self._mix_coef,
+                draws_made=sum(board.draws for board in self.boards),
+                fresh_made=self._fresh_made,
+            )
+        return self._lookahead
+
+    def _note_fresh(self, draws: Draws) -> None:
+        fresh = draws.place == NOWHERE
+        self._fresh_made += int(fresh.sum())
+        if len(self.levels) and fresh.any():
+            clocks = [b.draws + np.cumsum(draws.board == i) for i, b in enumerate(self.boards)]
+            rows = np.stack([draws.level, *clocks], axis=1)
+            self._fresh = np.concatenate([self._fresh, rows[fresh]])
+
+    def _newcomers(self, results: list[LevelScores | None]) -> Newcomers:
+        """The scored levels that have no place. Step scores all list the same levels."""
+        level = next(result.level for result in results if result is not None)
+        new = self._places.find(level) == NOWHERE
+        scores = np.array([np.zeros(len(level)) if r is None else r.score for r in results])
+        # A level that lost its place while it was being played counts as drawn just now.
+        last_drawn = np.tile([[board.draws] for board in self.boards], (1, len(level)))
+        _, scored, noted = np.intersect1d(level, self._fresh[:, 0], return_indices=True)
+        last_drawn[:, scored] = self._fresh[noted, 1:].T
+        return Newcomers(level=level[new], scores=scores[:, new], last_drawn=last_drawn[:, new])

@@ -1,0 +1,125 @@
+"""How much there is to learn on a level (Jiang et al., 2021, table 1).
+
+A step score maps a rollout to one number a step, [steps, slots].
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+
+from level_replay.episodes import Array, Episodes, Steps
+
+StepScore = Callable[[Steps], Array]
+
+
+def policy_entropy(steps: Steps) -> Array:
+    """H(pi) / log(number of actions)."""
+    policy = _policy(steps)
+    entropy = -(policy * np.log(policy, out=np.zeros_like(policy), where=policy > 0)).sum(axis=-1)
+    return entropy / np.log(policy.shape[-1])
+
+
+def least_confidence(steps: Steps) -> Array:
+    """1 - max pi."""
+    return 1 - _policy(steps).max(axis=-1)
+
+
+def min_margin(steps: Steps) -> Array:
+    """1 - (largest pi - second largest pi)."""
+    ordered = np.sort(_policy(steps), axis=-1)
+    return 1 - (ordered[..., -1] - ordered[..., -2])
+
+
+def gae(steps: Steps) -> Array:
+    """The generalised advantage estimate A."""
+    return steps.get("advantage")
+
+
+def value_l1(steps: Steps) -> Array:
+    """|A|, which is the L1 value loss."""
+    return np.abs(steps.get("advantage"))
+
+
+def one_step_td_error(steps: Steps) -> Array:
+    """|r + gamma * V' - V|."""
+    return np.abs(steps.get("td_error"))
+
+
+def uncertainty(steps: Steps) -> Array:
+    """The critics' sample standard deviation over (|their mean| + 0.001)."""
+    values = steps.get("values")
+    if values.shape[-1] < 2:
+        raise ValueError("uncertainty compares critics. Give the values of two or more.")
+    return values.std(axis=-1, ddof=1) / (np.abs(values.mean(axis=-1)) + 1e-3)
+
+
+STEP_SCORES: dict[str, StepScore] = {
+    score.__name__: score
+    for score in (
+        policy_entropy,
+        least_confidence,
+        min_margin,
+        gae,
+        value_l1,
+        one_step_td_error,
+        uncertainty,
+    )
+}
+
+
+def _policy(steps: Steps) -> Array:
+    logits = steps.get("logits")
+    weights = np.exp(logits - logits.max(axis=-1, keepdims=True))
+    return weights / weights.sum(axis=-1, keepdims=True)
+
+
+@dataclass(frozen=True, kw_only=True)
+class LevelScores:
+    level: Array  # [levels], distinct
+    score: Array  # [levels]
+
+
+class Score(Protocol):
+    """Scores the levels of a batch of episodes. It may keep state."""
+
+    def __call__(self, episodes: Episodes, draws: int) -> LevelScores:
+        """Score levels of `episodes`; `draws` counts the levels that its strategy has drawn."""
+
+    def state_dict(self) -> dict[str, Any]: ...
+
+    def load_state_dict(self, state: dict[str, Any]) -> None: ...
+
+
+@dataclass(frozen=True)
+class EpisodeMean:
+    """Scores each episode by m * max + (1 - m) * mean of a step score, with m = `max_coef`.
+
+    A level played several times in one rollout gets the mean of its episodes' scores, so the result
+    does not depend on which slot played which. Levels come in the order of their first episodes.
+    """
+
+    step_score: StepScore
+    max_coef: float = 0.0
+
+    def __call__(self, episodes: Episodes, draws: int) -> LevelScores:
+        per_step = np.asarray(self.step_score(episodes.steps))
+        if per_step.shape != episodes.shape:
+            raise ValueError(
+                f"The score has shape {per_step.shape}. Return one number a step, {episodes.shape}."
+            )
+        if not np.isfinite(per_step).all():
+            raise ValueError("The score is NaN or infinite on some steps. Check what it reads.")
+        per_episode = episodes.mean(per_step)
+        per_episode += self.max_coef * (episodes.max(per_step) - per_episode)
+        level, first, group = np.unique(episodes.level, return_index=True, return_inverse=True)
+        score = np.bincount(group, per_episode) / np.bincount(group)
+        order = np.argsort(first)
+        return LevelScores(level=level[order], score=score[order])
+
+    def state_dict(self) -> dict[str, Any]:
+        return {}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        """There is no state."""

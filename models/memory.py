@@ -1,0 +1,97 @@
+"""A recurrent layer whose state is cleared between episodes."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+_SHORTEST_BLOCK = 4  # steps
+_KEEP = 0.7  # a block ends when fewer than this share of its segments go on
+
+
+class Memory(nn.Module):
+    """An LSTM or a GRU. Its state is one tensor [slots, state_size]: h, and then an LSTM's c."""
+
+    def __init__(self, arch: str, inputs: int, size: int) -> None:
+        super().__init__()
+        self.size = size
+        self._is_lstm = arch == "lstm"
+        self.state_size = 2 * size if self._is_lstm else size
+        self.rnn = (nn.LSTM if self._is_lstm else nn.GRU)(inputs, size)
+        for name, parameter in self.rnn.named_parameters():
+            (nn.init.zeros_ if "bias" in name else nn.init.orthogonal_)(parameter)
+        self._weights = list(self.rnn.parameters())
+
+    def step(self, x: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
+        """The output [slots, size] and the next state, for one step's input [slots, inputs]."""
+        if not self._is_lstm:
+            h = torch.gru_cell(x, state, *self._weights)
+            return h, h
+        h, c = torch.lstm_cell(x, state.chunk(2, dim=1), *self._weights)
+        return h, torch.cat([h, c], dim=1)
+
+    def unroll(self, x: Tensor, rows: Tensor, state: Tensor, done: Tensor) -> Tensor:
+        """What `step` gives over a rollout, with the state cleared after each `done`.
+
+        Episodes do not depend on each other, so all their segments start together, longest first,
+        and run side by side in a few fused calls.
+
+        Args:
+            x: Inputs, [distinct inputs, features].
+            rows: The row of `x` at each step, [steps, slots].
+            state: Before the first step, [slots, state_size].
+            done: True on an episode's last step, [steps, slots].
+
+        Returns:
+            Outputs, [steps, slots, size].
+        """
+        plan = _plan(done.cpu())
+        starts = torch.cat([state, state.new_zeros(1, self.state_size)])
+        parts = starts[plan.start.to(x.device)][None].split(self.size, dim=2)
+        inputs = x.index_select(0, rows.flatten()[plan.source.to(x.device)])
+        sizes = [steps * segments for steps, segments in plan.blocks]
+        outputs = []
+        for (steps, segments), block in zip(plan.blocks, inputs.split(sizes), strict=True):
+            parts = tuple(part[:, :segments].contiguous() for part in parts)
+            output, after = self.rnn(
+                block.view(steps, segments, -1), parts if self._is_lstm else parts[0]
+            )
+            parts = after if self._is_lstm else (after,)
+            outputs.append(output.flatten(0, 1))
+        return torch.cat(outputs).index_select(0, plan.back.to(x.device)).view(*done.shape, -1)
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Plan:
+    """Episode segments packed into rectangular blocks. Steps are numbered step * slots + slot."""
+
+    blocks: list[tuple[int, int]]  # steps and segments of each
+    start: Tensor  # [segments]; the slot whose state it starts from, or `slots` for zeros
+    source: Tensor  # [packed]; the step that each position reads; padding repeats a segment's last
+    back: Tensor  # [steps * slots]; the position of each step
+
+
+def _plan(done: Tensor) -> _Plan:
+    steps, slots = done.shape
+    begins = torch.cat([torch.ones(1, slots, dtype=torch.bool), done[:-1]])
+    first = begins.T.flatten().nonzero()[:, 0]  # numbered slot * steps + step
+    length, order = first.diff(append=torch.tensor([done.numel()])).sort(
+        descending=True, stable=True
+    )
+    slot, step = first[order] // steps, first[order] % steps
+
+    blocks, sources, real = [], [], []
+    begin = 0
+    while segments := int((length > begin).sum()):
+        end = max(int(length[int(_KEEP * segments)]), min(begin + _SHORTEST_BLOCK, int(length[0])))
+        offset, last = torch.arange(begin, end)[:, None], length[:segments] - 1
+        sources.append(
+            ((step[:segments] + offset.minimum(last)) * slots + slot[:segments]).flatten()
+        )
+        real.append((offset <= last).flatten())
+        blocks.append((end - begin, segments))
+        begin = end
+
+    source, position = torch.cat(sources), torch.cat(real).nonzero()[:, 0]
+    back = torch.empty_like(position).scatter_(0, source[position], position)
+    return _Plan(blocks=blocks, start=torch.where(step == 0, slot, slots), source=source, back=back)

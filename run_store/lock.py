@@ -1,0 +1,26 @@
+"""The lock that keeps a second process out of a live run folder."""
+
+import fcntl
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Create the folder and hold it. The system drops the lock when this process dies."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        file = (folder / ".lock").open("ab")
+    except OSError as error:
+        raise ValueError(
+            f"Cannot write to {folder}: {error.strerror}. Choose another --log_dir or --xpid."
+        ) from None
+    with file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise ValueError(
+                f"Another process is training in {folder}. Stop it, or use another --xpid."
+            ) from None
+        yield

@@ -1,0 +1,98 @@
+"""A run's logs: logs.csv with its TensorBoard twin, and the curriculum's weights."""
+
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from run_store.tables import Table
+
+if TYPE_CHECKING:
+    from torch.utils.tensorboard import SummaryWriter
+
+
+class Logs:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._scalars = Table(folder / "logs.csv", mark="# ")
+        self._weights = Table(folder / "level_weights.csv", mark="# ")
+        self._weight_steps = Table(folder / "level_steps.csv")
+        self._seeds = Table(folder / "level_seeds.csv")
+        self._tables = (self._scalars, self._weights, self._weight_steps, self._seeds)
+        self._logged_levels: NDArray[np.int64] | None = None
+        self._last_step = 0
+        self._events: SummaryWriter | None = None
+
+    def exist(self) -> bool:
+        return any(table.path.exists() for table in self._tables)
+
+    def log(self, step: int, figures: Mapping[str, float | None]) -> None:
+        """Add a row. A figure that is None is left empty."""
+        known = {name: "" if value is None else value for name, value in figures.items()}
+        self._scalars.append(
+            {"_tick": self._scalars.rows, "_time": time.time(), "step": step} | known
+        )
+        events = self._open_events()
+        for name, value in figures.items():
+            if value is not None:
+                events.add_scalar(name.replace(":", "/"), value, step)
+        self._last_step = step
+
+    def log_level_weights(
+        self, step: int, levels: NDArray[np.int64], weights: NDArray[np.float64], *, is_buffer: bool
+    ) -> None:
+        """Add a row of replay probabilities, and for a buffer say which places changed hands."""
+        self._weights.append_line(
+            _numbers(weights), header=range(len(levels)) if is_buffer else levels
+        )
+        self._weight_steps.append({"step": step})
+        if is_buffer:
+            changed = np.flatnonzero(levels != self._logged_levels)
+            columns = {"new_seeds": levels[changed], "new_seed_indices": changed}
+            self._seeds.append({k: " ".join(map(str, v.tolist())) for k, v in columns.items()})
+            self._logged_levels = levels.copy()
+
+    def state_dict(self) -> dict[str, Any]:
+        """How far each log has come, once that much is safely on disk."""
+        for table in self._tables:
+            table.sync()
+        if self._events is not None:
+            self._events.flush()
+        return {
+            "rows": {table.path.name: table.rows for table in self._tables},
+            "levels": None if self._logged_levels is None else self._logged_levels.tolist(),
+            "last_step": self._last_step,
+        }
+
+    def rewind(self, state: dict[str, Any]) -> list[str]:
+        """Drop what was logged after `state`. Returns the names of files that fall short of it."""
+        rows = state["rows"]
+        for table in self._tables:
+            table.rewind(rows.get(table.path.name, 0))
+        short = [t.path.name for t in self._tables if t.rows < rows.get(t.path.name, 0)]
+        if state["levels"] is not None and self._seeds.path.name not in short:
+            self._logged_levels = np.array(state["levels"])
+        self._last_step = state["last_step"]
+        return short
+
+    def close(self) -> None:
+        if self._events is not None:
+            self._events.close()
+
+    def _open_events(self) -> "SummaryWriter":
+        if self._events is None:
+            from torch.utils.tensorboard import SummaryWriter
+
+            # TensorBoard drops an earlier process's events from `purge_step` on.
+            self._events = SummaryWriter(str(self._folder), purge_step=self._last_step + 1)
+        return self._events
+
+
+def _numbers(values: NDArray[np.float64]) -> str:
+    """A CSV line of seven significant digits. Each distinct value is formatted once."""
+    distinct, which = np.unique(values, return_inverse=True)
+    texts = np.array([f"{value:.7g}" for value in distinct.tolist()], dtype=object)
+    return ",".join(texts[which].tolist()) + "\n"

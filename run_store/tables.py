@@ -1,0 +1,62 @@
+"""CSV logs that grow a row at a time, and can be cut back to where a checkpoint left them."""
+
+import csv
+import io
+import os
+from collections.abc import Iterable, Mapping
+from itertools import islice
+from pathlib import Path
+
+from run_store.atomic import replacing
+
+
+class Table:
+    """A CSV file of one header line and `rows` one-line rows. It appears with its first row."""
+
+    def __init__(self, path: Path, *, mark: str = "") -> None:
+        self.path = path
+        self.rows = 0
+        self._mark = mark  # stands before the header
+
+    def append(self, row: Mapping[str, object]) -> None:
+        """Add a row by column name. A new name widens the table; earlier rows are empty there."""
+        columns = self._columns() if self.rows else list(row)
+        if new := [name for name in row if name not in columns]:
+            columns += new
+            old_rows = self.path.read_text(encoding="utf-8").splitlines()[1:]
+            padded = "".join(f"{line}{',' * len(new)}\n" for line in old_rows)
+            with replacing(self.path) as file:
+                file.write((self._mark + _line(columns) + padded).encode())
+        self.append_line(_line(row.get(name, "") for name in columns), header=columns)
+
+    def append_line(self, line: str, *, header: Iterable[object]) -> None:
+        """Add a row that is already text. `header` is read only for the first."""
+        with self.path.open("a" if self.rows else "w", encoding="utf-8", newline="") as file:
+            file.write(line if self.rows else self._mark + _line(header) + line)
+        self.rows += 1
+
+    def rewind(self, rows: int) -> None:
+        """Keep the first `rows` rows, or as many whole ones as there are."""
+        self.rows = 0
+        if not self.path.exists():
+            return
+        with self.path.open("r+b") as file:
+            whole = [len(line) for line in islice(file, rows + 1) if line.endswith(b"\n")]
+            file.truncate(sum(whole))
+        self.rows = max(0, len(whole) - 1)
+
+    def sync(self) -> None:
+        """Make the rows survive a power cut."""
+        if self.rows:
+            with self.path.open("ab") as file:
+                os.fsync(file.fileno())
+
+    def _columns(self) -> list[str]:
+        with self.path.open(encoding="utf-8", newline="") as file:
+            return next(csv.reader([file.readline().removeprefix(self._mark)]))
+
+
+def _line(cells: Iterable[object]) -> str:
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerow(cells)
+    return text.getvalue()

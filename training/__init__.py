@@ -1,0 +1,1 @@
+"""Wires a method from its parts, runs it and evaluates it."""

@@ -1,0 +1,79 @@
+"""Which flags have no effect under a run's settings."""
+
+from collections.abc import Iterator
+
+from envs.families import resolve
+from level_replay.config import UNSCORED, PriorityConfig, SamplerConfig, SecondaryConfig
+from training.settings import FLAGS, Settings, flags_of
+
+
+def idle_flags(settings: Settings) -> set[str]:
+    env, levels, loop, network = settings.env, settings.levels, settings.loop, settings.network
+    rules = [
+        (True, resolve(env.env_name).family.unused),
+        (env.view == "full", ["view_size"]),
+        (levels.train_full_distribution, ["num_train_seeds", "start_level", "seed_path"]),
+        (bool(levels.seed_path), ["num_train_seeds", "start_level"]),
+        (not network.recurrent_agent, ["recurrent_arch", "recurrent_hidden_size"]),
+        ("uncertainty" not in strategies(settings), ["ensemble_size"]),
+        (not settings.learner.use_gae, ["gae_lambda"]),
+        (loop.disable_checkpoint, ["checkpoint_interval", "save_interval", "archive_interval"]),
+    ]
+    return {flag for holds, flags in rules if holds for flag in flags} | set(_idle_replay(settings))
+
+
+def strategies(settings: Settings) -> set[str]:
+    """The strategies that score levels in this run."""
+    if settings.levels.train_full_distribution and not settings.replay.seed_buffer_size:
+        return set()
+    return {c.strategy for c in (settings.replay, settings.secondary) if c.strategy not in UNSCORED}
+
+
+def _idle_replay(settings: Settings) -> Iterator[str]:
+    replay, full, scoring = (
+        settings.replay,
+        settings.levels.train_full_distribution,
+        strategies(settings),
+    )
+    if full and not scoring:
+        yield "weight_log_interval"
+        yield from set(flags_of(SamplerConfig, SecondaryConfig)) - {
+            "level_replay_seed_buffer_size"
+            if not replay.seed_buffer_size
+            else "level_replay_strategy"
+        }
+        return
+
+    idle = {
+        "replay": _idle_priority(replay),
+        "secondary": _idle_priority(settings.secondary),
+    }
+    if settings.secondary.strategy == "off":
+        idle["secondary"].add("mix_coef")
+    if not full:
+        idle["replay"] |= {"seed_buffer_size", "seed_buffer_priority"}
+    if not scoring:
+        idle["replay"].add("alpha")
+    if scoring <= {"tscl_window"}:
+        idle["replay"] |= {"max_score_coef", "schedule", "rho", "prob"}
+    if "tscl_window" not in scoring:
+        idle["replay"].add("tscl_window_size")
+    if replay.schedule == "proportionate" or (replay.rho == 1 and not full):
+        idle["replay"].add("prob")
+    yield from (flag.name for flag in FLAGS.values() if flag.field in idle.get(flag.section, ()))
+
+
+def _idle_priority(config: PriorityConfig) -> set[str]:
+    staleness = {"staleness_transform", "staleness_temperature"}
+    if config.strategy in UNSCORED:
+        return {"score_transform", "temperature", "eps", "staleness_coef"} | staleness
+    no_temperature = ("eps_greedy", "max", "constant")
+    idle = staleness if config.staleness_coef == 0 else set()
+    if config.score_transform in no_temperature:
+        idle.add("temperature")
+    if config.staleness_transform in no_temperature:
+        idle.add("staleness_temperature")
+    stale_greedy = config.staleness_coef > 0 and config.staleness_transform == "eps_greedy"
+    if config.score_transform != "eps_greedy" and not stale_greedy:
+        idle.add("eps")
+    return idle

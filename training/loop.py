@@ -1,0 +1,78 @@
+"""The on-policy loop: iterate, log, evaluate, save."""
+
+import sys
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from run_store.lock import locked
+from training.checks import check_together
+from training.experiment import Experiment, ReplayExperiment, is_due, pick_device
+from training.reporter import Reporter
+from training.run import Run
+from training.settings import Settings
+from training.signals import StopRequest
+
+
+@dataclass(frozen=True, kw_only=True)
+class Outcome:
+    folder: Path
+    steps: int
+    results: dict[str, Any]  # as in meta.json; empty if the run was stopped
+    stopped_by: int | None = None  # the number of a signal
+
+
+def train(settings: Settings, *, bar_line: int = 0) -> Outcome:
+    """Start the run that `settings` describe, or resume it, and train until its budget is spent.
+
+    Raises:
+        ValueError: The settings, or the run in the folder, cannot be used. Nothing was changed.
+        FloatingPointError: Training diverged. The last good checkpoint is kept.
+    """
+    check_together(settings)
+    if settings.loop.num_threads:
+        torch.set_num_threads(settings.loop.num_threads)
+    experiment = ReplayExperiment.build(settings)
+    with locked(settings.folder.path), StopRequest() as stop:
+        run = Run(settings, experiment.method.parts)
+        if run.is_finished:
+            print(f"{run.folder} is finished. Raise --num_env_steps to extend it.", file=sys.stderr)
+        else:
+            _carry_out(experiment, run, stop, bar_line)
+    return Outcome(
+        folder=run.folder,
+        steps=run.tally.steps,
+        results=run.meta.get("results", {}),
+        stopped_by=None if run.is_finished else stop.number,
+    )
+
+
+def _carry_out(experiment: Experiment, run: Run, stop: StopRequest, bar_line: int) -> None:
+    if run.tally.steps:
+        print(f"Resuming {run.folder} from step {run.tally.steps:,}.", file=sys.stderr)
+    run.begin(pick_device(run.settings.loop))
+    try:
+        with closing(run.logs), closing(Reporter(run, bar_line)) as reporter:
+            while run.steps_left and stop.number is None:
+                iteration = experiment.method.iterate()
+                run.tally.add(iteration)
+                last = not run.steps_left
+                if last or is_due(run.tally.updates, run.settings.loop.log_interval):
+                    reporter.log(iteration, experiment.test(run.tally))
+                experiment.record(run.logs, run.tally, last=last)
+                run.save_if_due()
+                reporter.advance()
+            run.save()
+    except FloatingPointError as error:
+        run.mark("failed")
+        kept = "" if run.saved_updates is None else f"; model.tar keeps update {run.saved_updates}"
+        raise FloatingPointError(
+            f"{error} in update {run.tally.updates + 1}{kept}. Try a lower --lr."
+        ) from None
+    if run.steps_left:
+        run.mark("stopped")
+    else:
+        run.finish(experiment.conclude())

@@ -1,0 +1,34 @@
+"""What the on-policy loop asks of a method."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from algos.contract import Learner, Rollout
+
+
+@dataclass(frozen=True, kw_only=True)
+class Iteration:
+    rollout: Rollout  # the student's
+    figures: dict[str, float]  # for the log
+    student_updates: int = 1
+    other_steps: int = 0  # played by anyone but the student, or only to probe
+
+
+class Stateful(Protocol):
+    def state_dict(self) -> dict[str, Any]: ...
+
+    def load_state_dict(self, state: dict[str, Any]) -> None: ...
+
+
+class Method(Protocol):
+    """Owns its learners and curricula, and says what one iteration does with them."""
+
+    @property
+    def student(self) -> Learner: ...
+
+    @property
+    def parts(self) -> Mapping[str, Stateful]:
+        """Everything with state, by the name that it has in a checkpoint."""
+
+    def iterate(self) -> Iteration: ...

@@ -1,0 +1,29 @@
+"""Prioritized Level Replay, and any other curriculum that chooses a level for each episode."""
+
+from algos.collect import Collector
+from algos.contract import Learner
+from envs.contract import Environment
+from training.curriculum import Curriculum
+from training.method import Iteration, Stateful
+
+
+class PLR:
+    def __init__(
+        self, env: Environment, curriculum: Curriculum, student: Learner, *, num_steps: int
+    ) -> None:
+        self.student = student
+        self.curriculum = curriculum
+        self._num_steps = num_steps
+        self._collector = Collector(env, student)
+        self._collector.restart(curriculum.first_levels(env.num_slots))
+        self.parts: dict[str, Stateful] = {
+            "agent": student,
+            "curriculum": curriculum,
+            "collector": self._collector,
+        }
+
+    def iterate(self) -> Iteration:
+        rollout = self._collector.collect(self._num_steps, self.curriculum)
+        targets = self.student.assess(rollout)
+        self.curriculum.observe(rollout, targets)
+        return Iteration(rollout=rollout, figures=self.student.update(rollout, targets))

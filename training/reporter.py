@@ -1,0 +1,59 @@
+"""The rows of the log, and the progress bar."""
+
+import sys
+import time
+
+from tqdm import tqdm
+
+from envs.families import resolve
+from training.experiment import Figures
+from training.method import Iteration
+from training.run import Run
+
+
+class Reporter:
+    """The bar stands on the given `line`, so that several runs can share a terminal."""
+
+    def __init__(self, run: Run, line: int = 0) -> None:
+        self._run = run
+        self._solvable = resolve(run.settings.env.env_name).family.solvable
+        self._last_time, self._last_steps = time.perf_counter(), run.tally.steps
+        quiet = 0.2 if sys.stderr.isatty() else 30  # seconds between redraws
+        self._bar = tqdm(
+            desc=run.settings.folder.xpid[:30],
+            initial=run.tally.steps,
+            total=run.tally.steps + run.steps_left,
+            unit=" steps",
+            unit_scale=True,
+            mininterval=quiet,
+            maxinterval=max(quiet, 10),
+            dynamic_ncols=True,
+            position=line,
+        )
+
+    def advance(self) -> None:
+        self._bar.update(self._run.tally.steps - self._bar.n)
+
+    def log(self, iteration: Iteration, tests: Figures) -> None:
+        tally, now = self._run.tally, time.perf_counter()
+        recent = tally.recent().summary(solvable=self._solvable)
+        row: Figures = {
+            **iteration.figures,
+            **{f"train:{name}": value for name, value in recent.items()},
+            **tests,
+            "sps": (tally.steps - self._last_steps) / (now - self._last_time),
+            "updates": tally.updates,
+            "total_student_grad_updates": tally.student_updates,
+            "total_episodes": tally.episodes,
+            "other_steps": tally.other_steps,
+        }
+        self._last_time, self._last_steps = now, tally.steps
+        self._run.logs.log(tally.steps, row)
+        shown = {on: row.get(f"{on}:mean_episode_return") for on in ("train", "test")}
+        self._bar.set_postfix({on: f"{x:.2f}" for on, x in shown.items() if x is not None}, False)
+        if self._run.settings.loop.verbose:
+            lines = (f"  {name:<40}{x:.6g}" for name, x in row.items() if x is not None)
+            tqdm.write("\n".join([f"step {tally.steps:,}", *lines]))
+
+    def close(self) -> None:
+        self._bar.close()

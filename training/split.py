@@ -1,0 +1,59 @@
+"""Which levels are trained on, and which are held out."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from envs.contract import Task
+from level_replay.draws import Randomness
+from level_replay.episodes import Array
+from run_store.config import expand
+from training.config import MAX_SEED, LevelsConfig
+from training.user_files import read_seeds
+
+MAX_COMPARED = 20_000  # training levels; generating more for the comparison would take long
+
+
+@dataclass(frozen=True, kw_only=True)
+class Split:
+    train: Array | None  # None: every seed that is not in `test`
+    test: Array
+
+    @classmethod
+    def of(cls, config: LevelsConfig) -> "Split":
+        count = max(config.num_test_seeds, config.final_num_test_seeds)
+        test = _seed_range("test_start_level", config.test_start_level, count)
+        if config.train_full_distribution:
+            return cls(train=None, test=test)
+        if config.seed_path:
+            train = np.array(read_seeds(expand(config.seed_path)))
+        else:
+            train = _seed_range("start_level", config.start_level, config.num_train_seeds)
+        if len(shared := np.intersect1d(train, test)):
+            raise ValueError(
+                f"{len(shared)} seeds, from {shared[0]} to {shared[-1]}, are both training and "
+                "test levels. Move --test_start_level past the training seeds."
+            )
+        return cls(train=train, test=test)
+
+    def train_sample(self, count: int) -> Array:
+        """Training levels to evaluate on: the first, repeated if need be, or one fixed draw."""
+        if self.train is None:
+            return Randomness(0, self.test).fresh_levels(0, count)
+        return np.resize(self.train, count)
+
+    def overlap(self, task: Task) -> float | None:
+        """The share of test levels with a training level's content; None if not measured."""
+        if self.train is None or len(self.train) > MAX_COMPARED or not len(self.test):
+            return None
+        train, test = (task.contents(torch.from_numpy(seeds)) for seeds in (self.train, self.test))
+        if train is None or test is None:
+            return None
+        return sum(map(set(train).__contains__, test)) / len(test)
+
+
+def _seed_range(flag: str, start: int, count: int) -> Array:
+    if start + count - 1 > MAX_SEED:
+        raise ValueError(f"{count} seeds from --{flag} {start} pass {MAX_SEED}. Start lower.")
+    return np.arange(start, start + count)

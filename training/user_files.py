@@ -1,0 +1,88 @@
+"""Files that users write: settings, and lists of seeds."""
+
+import json
+import re
+from pathlib import Path
+
+import yaml
+
+from level_replay.config import MAX_LEVELS
+from training.config import MAX_SEED
+
+MAX_CONFIG_BYTES = 2**16
+MAX_SEED_BYTES = 2**24
+
+
+def read_text(path: Path, limit: int) -> str:
+    """A UTF-8 file of at most `limit` bytes."""
+    try:
+        with path.open("rb") as file:
+            data = file.read(limit + 1)
+        if len(data) > limit:
+            raise ValueError(f"{path} is over the limit of {limit:,} bytes. Is it the right file?")
+        return data.decode("utf-8-sig")
+    except OSError as error:
+        raise ValueError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+    except UnicodeDecodeError:
+        raise ValueError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+
+
+def read_config(path: Path) -> list[tuple[str, str]]:
+    """The (name, value) pairs of a flat JSON or YAML mapping, as the text of flags would be.
+
+    So `1e6` is a number and `off` a word wherever the setting says so. A null is left out.
+    """
+    text = read_text(path, MAX_CONFIG_BYTES)
+    try:
+        if path.suffix.lower() == ".json":
+            text = json.dumps(json.loads(text, object_pairs_hook=_unique), ensure_ascii=False)
+        root = yaml.compose(text, yaml.SafeLoader)
+    except (ValueError, yaml.YAMLError) as error:
+        raise ValueError(f"{path} is not valid: {' '.join(str(error).split())}.") from None
+    except RecursionError:
+        root = None
+    if not isinstance(root, yaml.MappingNode):
+        raise ValueError(f"{path} should be a flat mapping of flags to values, such as lr: 0.0007.")
+    for key, value in root.value:
+        if not (isinstance(key, yaml.ScalarNode) and isinstance(value, yaml.ScalarNode)):
+            name = key.value if isinstance(key, yaml.ScalarNode) else "a key"
+            raise ValueError(f"{path}: {name} holds a list or a mapping. Give each flag one value.")
+    return [
+        (key.value, value.value) for key, value in root.value if not value.tag.endswith(":null")
+    ]
+
+
+def _unique(pairs: list[tuple[str, object]]) -> dict[str, object]:
+    mapping: dict[str, object] = {}
+    for key, value in pairs:
+        if key in mapping:
+            raise ValueError(f"{key} is set twice; keep one")
+        mapping[key] = value
+    return mapping
+
+
+def read_seeds(path: Path) -> list[int]:
+    """One seed a line. Empty lines, `#` comments and words above the first seed are passed over."""
+    lines: dict[int, int] = {}  # by seed
+    for number, line in enumerate(read_text(path, MAX_SEED_BYTES).splitlines(), start=1):
+        text = line.partition("#")[0].strip(" \t\xa0,;|\"'")
+        if not text or (not lines and text[0].isalpha()):
+            continue
+        match = re.fullmatch(r"\+?(\d{1,10})(\.00?)?", text)
+        if not match or int(match[1]) > MAX_SEED:
+            raise ValueError(
+                f"{path}, line {number}: {text[:40]!r} is not a seed. "
+                f"Write one whole number from 0 to {MAX_SEED} on each line."
+            )
+        seed = int(match[1])
+        if lines.setdefault(seed, number) != number:
+            raise ValueError(
+                f"{path}, line {number}: seed {seed} is on line {lines[seed]} too. Keep one."
+            )
+        if len(lines) > MAX_LEVELS:
+            raise ValueError(
+                f"{path} has over {MAX_LEVELS:,} seeds. Use --train_full_distribution."
+            )
+    if not lines:
+        raise ValueError(f"{path} holds no seeds. Write one whole number on each line.")
+    return list(lines)
