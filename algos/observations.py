@@ -6,8 +6,6 @@ from torch import Tensor
 
 from envs.contract import Observation
 
-_ROUND_TO = 64  # few different batch sizes, since the CPU builds and keeps a kernel for each
-
 
 class ObservationTable:
     """Observations by sample number, which is step * slots + slot.
@@ -28,7 +26,6 @@ class ObservationTable:
             rows = torch.arange(len(wanted), device=samples.device).view(samples.shape)
         else:
             wanted, rows = self._first_equal[samples].unique(return_inverse=True)
-            wanted = torch.cat([wanted, wanted[:1].expand(-len(wanted) % _ROUND_TO)])
         return {key: part.index_select(0, wanted) for key, part in self._flat.items()}, rows
 
 

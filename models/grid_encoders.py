@@ -1,7 +1,10 @@
 """Encoders of grid observations."""
 
+import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+
+from models.patches import distinct_patches
 
 
 class PooledGridEncoder(nn.Module):
@@ -23,10 +26,37 @@ class PooledGridEncoder(nn.Module):
         image = observation["image"]
         if any(self._padding):
             image = F.pad(image, self._padding)
+        learning_on_cpu = torch.is_grad_enabled() and image.device.type == "cpu"
+        return self.by_patches(image) if learning_on_cpu else self.densely(image)
+
+    def densely(self, image: Tensor) -> Tensor:
+        """Features [batch, size] of uint8 images [batch, width, height, 3]."""
         x = image.float().permute(0, 3, 1, 2)  # channels last in memory, which the CPU prefers
         x = F.max_pool2d(self.first(x), 2).relu()  # equal to ReLU first, on a quarter of the cells
         x = self.third(self.second(x).relu_()).relu_()
         return x.permute(0, 2, 3, 1).flatten(1)
+
+    def by_patches(self, image: Tensor) -> Tensor:
+        """The same features, with each layer applied once to each distinct patch of its input.
+
+        Steps of an episode differ in a cell or two, and levels are built from the same pieces.
+        """
+        channels, base = image.numpy().transpose(3, 0, 1, 2), int(image.max()) + 1
+        cells = (channels[0].astype("int32") * base + channels[1]) * base + channels[2]
+        patches = distinct_patches(cells, side=3, stride=2)  # all that one pooled output sees
+        codes = patches.parts[..., None] // torch.tensor([base * base, base, 1]) % base
+        corners = codes.float()[:, [[0, 1, 3, 4], [1, 2, 4, 5], [3, 4, 6, 7], [4, 5, 7, 8]]]
+        x = _on_patches(self.first, corners).max(dim=1).values.relu()
+        for layer in (self.second, self.third):
+            patches = distinct_patches(patches.ids, side=2)
+            parts = x.index_select(0, patches.parts.flatten()).view(*patches.parts.shape, -1)
+            x = _on_patches(layer, parts).relu_()
+        return x.index_select(0, torch.from_numpy(patches.ids).flatten()).view(len(image), -1)
+
+
+def _on_patches(layer: nn.Conv2d, patches: Tensor) -> Tensor:
+    """The convolution's output [..., outputs] on patches [..., kernel cells, inputs]."""
+    return F.linear(patches.flatten(-2), layer.weight.permute(0, 2, 3, 1).flatten(1), layer.bias)
 
 
 def convolution(inputs: int, outputs: int, *, kernel: int) -> nn.Conv2d:

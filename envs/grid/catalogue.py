@@ -11,7 +11,7 @@ from minigrid.envs.obstructedmaze_v1 import ObstructedMaze_Full_V1
 from minigrid.minigrid_env import MiniGridEnv
 
 # Tasks that end when the object under this attribute is picked up or opened.
-TARGET_ATTRIBUTES: dict[type, str] = {
+TARGET_ATTRIBUTES: dict[Any, str] = {
     stock.UnlockEnv: "door",
     stock.UnlockPickupEnv: "obj",
     stock.BlockedUnlockPickupEnv: "obj",
@@ -70,7 +70,7 @@ def generators(name: str) -> list[MiniGridEnv]:
 @cache
 def playable_names() -> list[str]:
     """The PLR paper's tasks, and the stock ones whose rules the simulator has."""
-    known_rules = {cls.step for cls in (MiniGridEnv, *TARGET_ATTRIBUTES)}  # type: ignore[attr-defined]
+    known_rules = {cls.step for cls in (MiniGridEnv, *TARGET_ATTRIBUTES)}
     return list(_PAPER_TASKS) + [
         name
         for name in gymnasium.registry

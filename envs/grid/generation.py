@@ -59,4 +59,5 @@ class LevelGenerator:
 def _code(thing: WorldObj, target: WorldObj | None) -> int:
     inside: Any = thing.contains
     key_inside = None if inside is None else COLOR_TO_IDX[inside.color]
-    return CODES[Cell(*thing.encode(), key_inside=key_inside, target=thing is target)]
+    kind, colour, state = thing.encode()
+    return CODES[Cell(kind, colour, state, key_inside, target=thing is target)]
