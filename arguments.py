@@ -20,8 +20,12 @@ class Alias:
     """Another name for a flag. `convert` turns its value into the flag's."""
 
     flag: str
-    note: str = ""
+    relation: str = "The same as"
     convert: Callable[[str], str] = str
+
+    @property
+    def help(self) -> str:
+        return f"{self.relation} --{self.flag}."
 
 
 def _complement(probability: str) -> str:
@@ -34,7 +38,7 @@ ALIASES = {
     "env": Alias("env_name"),
     "experiment": Alias("xpid"),
     "full_train_distribution": Alias("train_full_distribution"),
-    "level_replay_nu": Alias("level_replay_prob", "One minus ", _complement),
+    "level_replay_nu": Alias("level_replay_prob", "One minus", _complement),
 }
 
 
@@ -75,8 +79,7 @@ def build_parser() -> Parser:
             group.add_argument(f"--{flag.name}", help=describe(flag), **_options(flag))
     group = parser.add_argument_group("Other names")
     for name, alias in ALIASES.items():
-        help_text = f"{alias.note or 'The same as '}--{alias.flag}."
-        group.add_argument(f"--{name}", help=help_text, **_options(FLAGS[alias.flag]))
+        group.add_argument(f"--{name}", help=alias.help, **_options(FLAGS[alias.flag]))
     return parser
 
 

@@ -24,6 +24,7 @@ class Family:
         build: Makes a task. It is told how many levels will be played again and again.
     """
 
+    title: str
     defaults: Mapping[str, object]
     unused: tuple[str, ...]
     pixels: bool
@@ -45,6 +46,7 @@ def _minigrid_task(config: EnvConfig, levels_in_use: int) -> "Task":
 
 
 MINIGRID = Family(
+    title="MiniGrid",
     defaults={"hidden_size": 64},
     unused=("distribution_mode",),
     pixels=False,

@@ -44,7 +44,7 @@ class Randomness:
         return nth + self._allowed_below.searchsorted(nth, side="right")
 
     def _stream(self, which: int, position: int) -> np.random.Generator:
-        return np.random.Generator(np.random.PCG64([self.seed, which]).advance(position))
+        return np.random.Generator(np.random.PCG64([self.seed, which]).advance(int(position)))
 
 
 def replay_chance(config: SamplerConfig, share_seen: float, *, is_buffer: bool) -> float:

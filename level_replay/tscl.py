@@ -43,7 +43,7 @@ class LearningProgress:
 
     def _whole_returns(self, episodes: Episodes) -> Array:
         returns = episodes.sum(episodes.steps.get("reward"))
-        if len(self._open_returns):
+        if len(self._open_returns) == episodes.shape[1]:
             returns += np.where(episodes.began_here, 0, self._open_returns[episodes.slot])
         self._open_returns = np.zeros(episodes.shape[1])
         self._open_returns[episodes.slot[~episodes.finished]] = returns[~episodes.finished]

@@ -1,0 +1,1 @@
+"""Speed, as ratios to a peer on the same work in the same run: `python -m benchmarks`."""

@@ -1,0 +1,15 @@
+"""Print the table of docs/speed.md. Run it on a machine that is doing nothing else."""
+
+import argparse
+from dataclasses import astuple
+from importlib import import_module
+
+SUITES = ("simulator", "ppo", "replay", "memory")
+
+parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
+parser.add_argument("--only", nargs="+", choices=SUITES, default=SUITES)
+suites = parser.parse_args().only
+print("| Work | Gradus | Against | Result | Target |\n|---|--:|--:|--:|--:|")
+for suite in suites:
+    for row in import_module(f"benchmarks.{suite}").run():
+        print("|", " | ".join(astuple(row)), "|", flush=True)

@@ -1,0 +1,55 @@
+"""Training against Stable-Baselines3's PPO, with the same network, batch and epochs."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+from stable_baselines3 import PPO
+from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
+from stable_baselines3.common.vec_env import DummyVecEnv
+from torch import Tensor, nn
+
+from benchmarks.measure import PLR_MINIGRID, Row, rates, seconds, settings_of
+from benchmarks.simulator import minigrid_env
+from training.experiment import ReplayExperiment
+
+
+class Encoder(BaseFeaturesExtractor):
+    def __init__(self, space: Any) -> None:
+        super().__init__(space, features_dim=512)
+        first = [nn.Conv2d(3, 16, 2), nn.ReLU(), nn.MaxPool2d(2)]
+        rest = [nn.Conv2d(16, 32, 2), nn.ReLU(), nn.Conv2d(32, 32, 2), nn.ReLU()]
+        self.layers = nn.Sequential(*first, *rest, nn.Flatten())
+
+    def forward(self, image: Tensor) -> Tensor:
+        return self.layers(image)
+
+
+def run() -> Iterator[Row]:
+    settings = settings_of(PLR_MINIGRID)
+    loop, config = settings.loop, settings.learner
+    method = ReplayExperiment.build(settings).method
+    peer = PPO(
+        "CnnPolicy",
+        DummyVecEnv([partial(minigrid_env, "full")] * loop.num_processes),
+        learning_rate=config.lr,
+        n_steps=loop.num_steps,
+        batch_size=loop.rollout_size // config.num_mini_batch,
+        n_epochs=config.ppo_epoch,
+        gamma=config.gamma,
+        clip_range_vf=config.clip_param,
+        ent_coef=config.entropy_coef,
+        policy_kwargs={
+            "features_extractor_class": Encoder,
+            "net_arch": [64],
+            "normalize_images": False,
+        },
+        device="cpu",
+    )
+    weights = method.student.state_dict()["policy"].values()
+    if sum(map(Tensor.numel, weights)) != sum(map(Tensor.numel, peer.policy.parameters())):
+        raise RuntimeError("The two networks differ in size.")
+    ours, theirs = seconds(
+        method.iterate, lambda: peer.learn(loop.rollout_size, reset_num_timesteps=False), rounds=4
+    )
+    yield rates("Training with the `plr-minigrid` settings", loop.rollout_size, ours, theirs, "3x")

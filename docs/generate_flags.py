@@ -1,0 +1,40 @@
+"""Writes docs/flags.md from the parser's own descriptions: `make docs`."""
+
+from pathlib import Path
+
+from arguments import ALIASES, describe
+from envs.families import FAMILIES
+from training.settings import SECTIONS
+
+INTRODUCTION = """\
+# Flags of `train`
+
+`make docs` generates this page from the parser.
+
+A setting comes from, lowest first: the default below, the environment family's default, the stored
+run, `--config FILE`, and the flags, of which the later wins. `--x`, `--x=True` and `--x False` all
+work. Flags are never abbreviated. Those that have no effect in a run are named in one notice.
+
+A config file is a flat YAML mapping of flag names to values, or a JSON one if its name ends in
+`.json`. It is UTF-8 and at most 64 KiB.
+"""
+
+
+def flag_reference() -> str:
+    tables = {
+        section.title: [(f"`--{flag.name}`", describe(flag)) for flag in section.flags()]
+        for section in SECTIONS
+    }
+    tables["Other names"] = [(f"`--{name}`", alias.help) for name, alias in ALIASES.items()]
+    for family in FAMILIES:
+        defaults = [(f"`--{name}`", str(value)) for name, value in family.defaults.items()]
+        tables[f"Defaults on {family.title}"] = defaults
+    page = INTRODUCTION
+    for title, rows in tables.items():
+        page += f"\n## {title}\n\n| Flag | |\n|---|---|\n"
+        page += "".join(f"| {flag} | {text} |\n" for flag, text in rows)
+    return page
+
+
+if __name__ == "__main__":
+    Path(__file__).with_name("flags.md").write_text(flag_reference())

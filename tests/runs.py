@@ -1,0 +1,70 @@
+"""Running `train` at a tiny size, and reading what it leaves."""
+
+import csv
+import json
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import torch
+
+import train
+
+ROOT = Path(__file__).parent.parent
+ROLLOUT = 8 * 32
+TINY = (
+    "--env_name MultiRoom-N4-Random --xpid run --num_processes 8 --num_steps 32 --ppo_epoch 1 "
+    "--num_mini_batch 2 --arch small --hidden_size 8 --num_train_seeds 12 --num_test_seeds 2 "
+    "--final_num_test_seeds 3 --num_threads 1 --device cpu"
+)
+
+
+def flags(log_dir, updates, extra="", base=TINY):
+    return [
+        *base.split(),
+        f"--log_dir={log_dir}",
+        f"--num_env_steps={updates * ROLLOUT}",
+        *extra.split(),
+    ]
+
+
+def run(log_dir, updates, extra="", base=TINY):
+    assert train.main(flags(log_dir, updates, extra, base)) == 0
+    return Path(log_dir) / "run"
+
+
+def start(log_dir, updates, extra="", *, until_rows):
+    """A training process that has logged so many rows."""
+    command = [sys.executable, "-m", "train", *flags(log_dir, updates, extra)]
+    process = subprocess.Popen(
+        command, cwd=ROOT, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    )
+    log, deadline = Path(log_dir) / "run" / "logs.csv", time.monotonic() + 120
+    while not (log.exists() and log.read_text().count("\n") > until_rows):
+        if process.poll() is not None or time.monotonic() > deadline:
+            process.kill()
+            raise AssertionError(f"train ended with {process.wait()} before row {until_rows}")
+        time.sleep(0.01)
+    return process
+
+
+def rows(folder):
+    """logs.csv without the columns that depend on the clock."""
+    table = csv.DictReader((folder / "logs.csv").read_text().removeprefix("# ").splitlines())
+    return [{k: v for k, v in row.items() if k not in ("_time", "sps")} for row in table]
+
+
+def meta(folder):
+    return json.loads((folder / "meta.json").read_text())
+
+
+def state(folder, name="model.tar"):
+    """A checkpoint as plain data, without the settings."""
+    checkpoint = torch.load(folder / name, weights_only=True)
+    del checkpoint["args"]
+    return json.loads(json.dumps(checkpoint, default=torch.Tensor.tolist))
+
+
+def snapshot(folder):
+    return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}

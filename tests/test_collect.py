@@ -1,0 +1,124 @@
+import pytest
+import torch
+from toy import Counting, Scripted
+
+from algos.collect import Collector, transition
+from algos.config import PPOConfig
+from algos.ppo import PPO
+from envs.config import EnvConfig
+from envs.families import make_task
+from level_replay import LevelSampler, SamplerConfig
+from models.actor_critic import build_policy
+from models.config import NetworkConfig
+from training.curriculum import ReplayCurriculum
+
+
+def collector_of(env, value_of=lambda state, memory: state, **settings):
+    config = PPOConfig(gamma=0.9, no_ret_normalization=True, **settings)
+    collector = Collector(env, PPO(Scripted(value_of), config, seed=0))
+    collector.restart(torch.arange(env.num_slots))
+    return collector
+
+
+@pytest.mark.parametrize("steps", [3, 5], ids=["at the end", "mid-rollout"])
+@pytest.mark.parametrize(
+    "value_of",
+    [lambda state, memory: 2 + state, lambda state, memory: 2 + memory],
+    ids=["by observation", "by memory"],
+)
+@pytest.mark.parametrize(
+    ("truncates", "handled", "target"), [(True, True, 5.5), (False, True, 1), (True, False, 1)]
+)
+def test_a_time_limit_values_the_last_observation(steps, value_of, truncates, handled, target):
+    # The last observation is worth 5 and the reset one 2, which would give 2.8.
+    env = Counting(2, length=3, truncates=truncates)
+    collector = collector_of(env, value_of, handle_timelimits=handled)
+    targets = collector.learner.assess(collector.collect(steps))
+    assert targets.value[2].tolist() == pytest.approx([target, target])
+
+
+def test_no_transition_crosses_a_reset():
+    rollout = collector_of(Counting(1, length=3, truncates=True)).collect(6)
+    pairs = zip(rollout.observation["state"][:, 0], rollout.next_value[:, 0], strict=True)
+    assert [(int(a), int(b)) for a, b in pairs] == [(0, 1), (1, 2), (2, 3)] * 2
+
+
+def test_returns_lengths_and_memory_carry_over_between_rollouts():
+    collector = collector_of(Counting(1, length=3))
+    collector.collect(2)
+    rollout = collector.collect(3)
+    assert rollout.return_so_far[:, 0].tolist() == rollout.length_so_far[:, 0].tolist() == [3, 1, 2]
+    assert rollout.first_memory.tolist() == [[2]]
+
+
+def test_replay_stays_replay_and_scores_go_to_the_level_played():
+    config = SamplerConfig(strategy="gae", seed_buffer_size=2, schedule="fixed", prob=1)
+    curriculum = ReplayCurriculum(LevelSampler(None, config))
+    collector = collector_of(Counting(1, length=3))
+    collector.restart(curriculum.first_levels(1))
+    rollout = collector.collect(6, curriculum)
+    curriculum.observe(rollout, collector.learner.assess(rollout))
+    kept = curriculum.sampler.levels.tolist()
+    assert kept == rollout.level[[0, 3], 0].tolist()
+
+    collector.restart(curriculum.first_levels(1))
+    rollout = collector.collect(12, curriculum)
+    assert rollout.done.sum() == 4
+    assert set(rollout.level.flatten().tolist()) == set(kept)
+    targets = collector.learner.assess(rollout)
+    targets.advantage.copy_(rollout.level == kept[1])
+    curriculum.observe(rollout, targets)
+    assert curriculum.sampler.scores.tolist() == [0, 1]
+
+
+def grid_collector(chunk=None, view="full", **network):
+    task = make_task(EnvConfig(env_name="MultiRoom-N4-Random", view=view))
+    config = NetworkConfig(arch="small", hidden_size=8, recurrent_hidden_size=8, **network)
+    policy = build_policy(config, task.observation_shapes, actions=7, seed=0)
+    collector = Collector(
+        task.make(6, torch.device("cpu")), PPO(policy, PPOConfig(), seed=0), chunk
+    )
+    collector.restart(torch.arange(6))
+    return collector
+
+
+@pytest.mark.parametrize("chunk", [1, 16, 1000])
+def test_queued_levels_are_those_of_one_draw_for_each_ended_episode(chunk):
+    config = SamplerConfig(strategy="value_l1", rho=0.1, staleness_coef=0.5)
+    curriculum, single = (ReplayCurriculum(LevelSampler(range(30), config)) for _ in range(2))
+    collector = grid_collector(chunk)
+    playing = torch.arange(6)
+    for _ in range(3):
+        rollout = collector.collect(170, curriculum)
+        for level, done in zip(rollout.level, rollout.done, strict=True):
+            assert torch.equal(level, playing)
+            for slot in done.nonzero()[:, 0]:
+                playing[slot] = single.sampler.sample().item()
+        targets = collector.learner.assess(rollout)
+        for each in (curriculum, single):
+            each.observe(rollout, targets)
+    assert curriculum.state_dict() == single.state_dict()
+
+
+@pytest.mark.parametrize(("view", "recurrent"), [("full", False), ("partial", True)])
+def test_a_transition_is_one_graph_and_so_never_waits_for_the_device(view, recurrent):
+    graphs = []
+
+    def backend(graph, _):
+        graphs.append(graph)
+        return graph
+
+    torch.compiler.reset()
+    results = []
+    for run in (transition, torch.compile(transition, fullgraph=True, backend=backend)):
+        collector = grid_collector(view=view, recurrent_agent=recurrent)
+        env, policy = collector.env, collector.learner.policy
+        observation, memory = env.reset(torch.arange(6)), policy.initial_memory(6)
+        env.queue(torch.arange(100))
+        with torch.no_grad():
+            for noise in collector.learner.noise(100, 6):
+                _, step, memory = run(env, policy, observation, memory, noise)
+                observation = step.observation
+        results.append((observation, memory, step.level))
+    torch.testing.assert_close(*results)
+    assert 1 <= len(graphs) <= 2  # the first step's tensors are laid out differently

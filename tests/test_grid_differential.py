@@ -1,0 +1,116 @@
+"""The tensor simulator against the `minigrid` package, step for step."""
+
+from collections import Counter
+
+import gymnasium
+import numpy as np
+import pytest
+import torch
+from busybody import busybody
+from minigrid.wrappers import FullyObsWrapper
+
+from envs.config import EnvConfig
+from envs.families import make_task
+from envs.grid.catalogue import generators, playable_names
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*out of date")
+
+
+def reference(name, seed, view_size):
+    if name in gymnasium.registry:
+        env = gymnasium.make(name).unwrapped
+    else:
+        variants = generators(name)
+        env = variants[seed % len(variants)]
+    env.agent_view_size = view_size
+    return env, env.reset(seed=seed)[0]
+
+
+def compare(name, *, slots, steps, view_size=7):
+    """Play both, through resets to new seeds, and count what happened."""
+    rng = np.random.default_rng(0)
+    seeds = [*range(slots), *rng.integers(0, 2**31, slots * steps).tolist()]
+    ours = {
+        view: make_task(EnvConfig(env_name=name, view=view, view_size=view_size)).make(
+            slots, torch.device("cpu")
+        )
+        for view in ("full", "partial")
+    }
+
+    def check(observations, slot, env, expected):
+        full = FullyObsWrapper(env).observation(expected)
+        for view, theirs in (("full", full), ("partial", expected)):
+            assert np.array_equal(observations[view]["image"][slot], theirs["image"]), view
+            assert observations[view]["direction"][slot] == theirs["direction"]
+
+    def begin(slot, observations):
+        seed = seeds.pop(0)
+        env, first = reference(name, seed, view_size)
+        check(observations, slot, env, first)
+        return seed, env, busybody(env, rng)
+
+    first = {view: env.reset(torch.tensor(seeds[:slots])) for view, env in ours.items()}
+    players, events = [begin(slot, first) for slot in range(slots)], Counter()
+    for _ in range(steps):
+        actions = [int(next(player)) for _, _, player in players]
+        for env in ours.values():
+            env.queue(torch.tensor(seeds[:slots]))
+        results = {view: env.step(torch.tensor(actions)) for view, env in ours.items()}
+        for slot, (seed, env, _) in enumerate(players):
+            carried, ahead = env.carrying, env.grid.get(*env.front_pos)
+            locked = getattr(ahead, "is_locked", False)
+            shut = not getattr(ahead, "is_open", True)
+            observation, reward, terminated, truncated, _ = env.step(actions[slot])
+            check({v: step.last_observation for v, step in results.items()}, slot, env, observation)
+            for step in results.values():
+                assert step.reward[slot].item() == pytest.approx(reward, abs=1e-6)
+                assert (step.terminated[slot], step.truncated[slot]) == (terminated, truncated)
+                assert step.level[slot] == seed
+            happened = {
+                "open": shut and ahead.is_open,
+                "unlock": locked and not ahead.is_locked,
+                "pick_up": not carried and env.carrying,
+                "drop": carried and not env.carrying,
+                "unbox": actions[slot] == 5 and getattr(ahead, "contains", None),
+                "solve": reward > 0,
+                "die": terminated and reward == 0,
+                "time_out": truncated,
+            }
+            events.update(event for event, did in happened.items() if did)
+            following = {view: step.observation for view, step in results.items()}
+            if terminated or truncated:
+                players[slot] = begin(slot, following)
+            else:
+                check(following, slot, env, observation)
+    return events
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("MultiRoom-N4-Random", "open solve time_out"),
+        ("MultiRoom-N4-S7-Random", "open solve time_out"),
+        ("ObstructedMazeGamut-Easy", "unlock pick_up drop unbox solve time_out"),
+        ("ObstructedMazeGamut-Medium", "open unlock pick_up drop unbox solve"),
+        ("ObstructedMazeGamut-Hard", "open unlock pick_up drop unbox"),
+        ("DoorKey-6x6", "unlock pick_up solve"),
+        ("Unlock", "unlock solve"),
+        ("BlockedUnlockPickup", "unlock drop solve"),
+        ("KeyCorridorS3R2", "open unlock solve"),
+        ("LavaCrossingS9N1", "die solve"),
+        ("Playground", "open pick_up drop time_out"),
+    ],
+)
+def test_long_play_agrees(name, expected):
+    events = compare(f"MiniGrid-{name}-v0", slots=12, steps=420)
+    assert set(expected.split()) <= events.keys()
+
+
+@pytest.mark.parametrize("name", playable_names())
+def test_every_playable_task_agrees(name):
+    compare(name, slots=4, steps=50)  # it asserts at every step
+
+
+@pytest.mark.parametrize("view_size", [3, 5, 11])
+def test_other_view_sizes_agree(view_size):
+    assert compare("MiniGrid-KeyCorridorS4R3-v0", slots=4, steps=150, view_size=view_size)["open"]

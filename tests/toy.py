@@ -1,0 +1,91 @@
+"""A tiny environment and policy whose right answers can be worked out by hand."""
+
+import torch
+
+from envs.contract import Step
+from models.actor_critic import Decision
+
+
+class Counting:
+    """Every episode visits states 0, 1, ..., `length`, and each step pays 1."""
+
+    device = torch.device("cpu")
+
+    def __init__(self, num_slots, length, *, truncates=False):
+        self.num_slots, self.length, self.truncates = num_slots, length, truncates
+
+    def reset(self, levels):
+        self.levels, self.waiting = levels.clone(), None
+        self.state = torch.zeros(self.num_slots)
+        return {"state": self.state}
+
+    def queue(self, levels):
+        self.waiting = levels.tolist()
+
+    def step(self, action):
+        last, played = self.state + 1, self.levels.clone()
+        done = last == self.length
+        self.state = last * ~done
+        for slot in done.nonzero()[:, 0] if self.waiting is not None else ():
+            self.levels[slot] = self.waiting.pop(0)
+        return Step(
+            observation={"state": self.state},
+            last_observation={"state": last},
+            reward=torch.ones(self.num_slots),
+            terminated=done & (not self.truncates),
+            truncated=done & self.truncates,
+            level=played,
+        )
+
+
+class Scripted(torch.nn.Module):
+    """Its value is value_of(state, steps that it remembers)."""
+
+    memory = None
+
+    def __init__(self, value_of):
+        super().__init__()
+        self.value_of = value_of
+        self.unused = torch.nn.Parameter(torch.zeros(1))
+
+    def initial_memory(self, slots):
+        return torch.zeros(slots, 1)
+
+    def act(self, observation, memory, noise):
+        slots = len(memory)
+        return Decision(
+            logits=torch.zeros(slots, 2),
+            values=self.value_of(observation["state"], memory[:, 0])[:, None],
+            action=torch.zeros(slots, dtype=torch.int64),
+            memory=memory + 1,
+        )
+
+
+class Cue:
+    """A cue shows on the first of three steps. Naming it on the last pays 1."""
+
+    device = torch.device("cpu")
+
+    def __init__(self, num_slots):
+        self.num_slots = num_slots
+
+    def reset(self, levels):
+        self.cue, self.time = levels % 2, 0
+        return self.observe()
+
+    def observe(self):
+        image = torch.zeros(self.num_slots, 3, 3, 3, dtype=torch.uint8)
+        image[torch.arange(self.num_slots), :, :, self.cue] = 5 * (self.time == 0)
+        return {"image": image, "direction": torch.zeros_like(self.cue)}
+
+    def step(self, action):
+        self.time = (self.time + 1) % 3
+        done = torch.full((self.num_slots,), self.time == 0)
+        return Step(
+            observation=self.observe(),
+            last_observation=self.observe(),
+            reward=(done & (action == self.cue)).float(),
+            terminated=done,
+            truncated=done & False,
+            level=self.cue,
+        )
