@@ -49,20 +49,8 @@ class Collector:
     def collect(self, num_steps: int, source: LevelSource | None = None) -> Rollout:
         """Play on. A finished slot takes the next level of `source`, or else repeats its own."""
         noise = self.learner.noise(num_steps, self.env.num_slots)
-        first_observation, first_memory = self._observation, self._memory
-        feed = _Feed(self.env, source, self._chunk)
-        decisions, steps = [], []
-        for chunk in noise.split(self._chunk):
-            feed.refill()
-            for step_noise in chunk:
-                decision, step, self._memory = transition(
-                    self.env, self.learner.policy, self._observation, self._memory, step_noise
-                )
-                self._observation = step.observation
-                feed.count(step)
-                decisions.append(decision)
-                steps.append(step)
-        feed.close()
+        first_observation, first_memory = self._observation, self._memory.clone()
+        decisions, steps = self._play(noise, source)
 
         reward, terminated = _stack(steps, "reward"), _stack(steps, "terminated")
         done = terminated | _stack(steps, "truncated")
@@ -86,6 +74,23 @@ class Collector:
             length_so_far=lengths,
             first_memory=first_memory,
         )
+
+    @torch.inference_mode()
+    def _play(self, noise: Tensor, source: LevelSource | None) -> tuple[list[Decision], list[Step]]:
+        feed = _Feed(self.env, source, self._chunk)
+        decisions, steps = [], []
+        for time, step_noise in enumerate(noise):
+            if time % self._chunk == 0:
+                feed.refill()
+            decision, step, self._memory = transition(
+                self.env, self.learner.policy, self._observation, self._memory, step_noise
+            )
+            self._observation = step.observation
+            feed.count(step)
+            decisions.append(decision)
+            steps.append(step)
+        feed.close()
+        return decisions, steps
 
     def _next_value(
         self,

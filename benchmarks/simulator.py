@@ -37,7 +37,7 @@ def run() -> Iterator[Row]:
             ours, *peers = seconds(
                 _Fresh(env, actions).play,
                 *(partial(_play_peer, peer, actions) for peer in (serial, parallel)),
-                rounds=3,
+                rounds=5,
             )
         yield rates(f"Simulator, {view} view", SLOTS * STEPS, ours, min(peers), "20x")
 
@@ -61,6 +61,7 @@ class _Fresh:
         self._env, self._actions = env, actions
         self._next = self._queued_to = SLOTS
 
+    @torch.inference_mode()  # as in a rollout
     def play(self) -> None:
         for action in self._actions:
             if self._queued_to - self._next < SLOTS:

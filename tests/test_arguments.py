@@ -149,6 +149,8 @@ def test_seed_files_as_people_save_them(tmp_path, text):
         ("3\n1,000\n", "line 2: '1,000'"),
         ("3\n1.000\n", "line 2"),
         ("3\nten\n", "line 2"),
+        ("seed\nNaN\n3\n", "line 2"),
+        ("3\n#N/A\n", "line 2"),
         ("-1", "line 1"),
         ("2147483648", "line 1"),
         ("3\n4\n3", "line 3: seed 3 is on line 1"),

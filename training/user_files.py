@@ -11,6 +11,7 @@ from training.config import MAX_SEED
 
 MAX_CONFIG_BYTES = 2**16
 MAX_SEED_BYTES = 2**24
+_COMMENT = re.compile(r"#(?![A-Z][A-Z/]).*")  # but not a spreadsheet's #N/A or #REF!
 
 
 def read_text(path: Path, limit: int) -> str:
@@ -64,9 +65,16 @@ def _unique(pairs: list[tuple[str, object]]) -> dict[str, object]:
 def read_seeds(path: Path) -> list[int]:
     """One seed a line. Empty lines, `#` comments and words above the first seed are passed over."""
     lines: dict[int, int] = {}  # by seed
+    in_heading = True
     for number, line in enumerate(read_text(path, MAX_SEED_BYTES).splitlines(), start=1):
-        text = line.partition("#")[0].strip(" \t\xa0,;|\"'")
-        if not text or (not lines and text[0].isalpha()):
+        text = _COMMENT.sub("", line).strip(" \t\xa0,;|\"'")
+        if not text:
+            continue
+        in_heading = in_heading and text[0].isalpha()
+        if in_heading:
+            in_heading = not re.fullmatch(
+                r"seeds?|levels?", text.lower()
+            )  # the heading's last line
             continue
         match = re.fullmatch(r"\+?(\d{1,10})(\.00?)?", text)
         if not match or int(match[1]) > MAX_SEED:

@@ -1,6 +1,7 @@
 """NumPy's bounded random integers, one at a time, without its cost per call."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
+from itertools import chain
 
 import numpy as np
 
@@ -13,19 +14,15 @@ class Dice:
     """
 
     def __init__(self, seed: int) -> None:
-        self._next_word = _words(seed).__next__
+        fetch = np.random.PCG64(seed).random_raw
+        batches = iter(lambda: fetch(64).astype("<u8", copy=False).view("<u4").tolist(), None)
+        self._next_word: Callable[[], int] = chain.from_iterable(batches).__next__
 
     def roll(self, low: int, high: int) -> int:
-        span = int(high - low)
+        span = high - low
         if span == 1:
             return low
         product = self._next_word() * span
         while product & 0xFFFFFFFF < 0x100000000 % span:
             product = self._next_word() * span
         return low + (product >> 32)
-
-
-def _words(seed: int) -> Iterator[int]:
-    stream = np.random.PCG64(seed)
-    while True:
-        yield from stream.random_raw(64).astype("<u8", copy=False).view("<u4").tolist()

@@ -47,7 +47,7 @@ class GridEnv:
 
     _boards: _Boards
     _waiting: _Boards
-    _next: Tensor | None  # the first waiting level not yet taken; None: slot i takes number i
+    _last_taken: Tensor | None  # a row, counting the slots' own first; None: slots repeat
 
     def __init__(
         self,
@@ -66,7 +66,9 @@ class GridEnv:
         self._reach = torch.stack([front, torch.full_like(front, geometry.hands)], 1).to(device)
         self._moves = geometry.moves().flatten().to(device)
         self._outcomes = torch.from_numpy(outcome_table()).flatten(0, 2).to(device)
+        self._direction = torch.arange(4 * geometry.area, device=device) % 4
         self._slots = torch.arange(num_slots, device=device)
+        self._one = torch.ones_like(self._slots)  # a Python number would double an operation's cost
         # Four bytes a code, so that decoding moves one word a cell.
         palette = torch.tensor([(*cell[:3], 0) for cell in CELLS], dtype=torch.uint8)
         self._palette = palette.view(torch.int32).flatten().to(device)
@@ -75,12 +77,12 @@ class GridEnv:
         if len(levels) != self.num_slots:
             raise ValueError(f"{len(levels)} levels for {self.num_slots} slots. Give one for each.")
         self._boards = self._waiting = self._set_up(levels)
-        self._next = None
+        self._last_taken = None
         return self._observe(self._boards)
 
     def queue(self, levels: Tensor) -> None:
         self._waiting = self._set_up(levels)
-        self._next = torch.zeros((), dtype=torch.int64, device=self.device)
+        self._last_taken = self._slots[-1]
 
     def step(self, action: Tensor) -> Step:
         boards = self._boards
@@ -93,7 +95,7 @@ class GridEnv:
 
         cells = boards.cells.scatter(1, reach, outcome[:, :2])
         pose = self._moves.index_select(0, motion.add(pose, alpha=4))
-        time = time + 1
+        time = time + self._one
         counters = torch.stack([pose, time, limit], dim=1)
         after = _Boards(
             level=boards.level, cells=cells, counters=counters, seen=self._view(cells, pose)
@@ -103,7 +105,7 @@ class GridEnv:
         return Step(
             observation=self._observe(self._boards),
             last_observation=self._observe(after),
-            reward=solved * (1 - 0.9 * (time / limit)),
+            reward=solved * self._one.sub(time / limit, alpha=0.9),
             terminated=terminated,
             truncated=truncated,
             level=boards.level,
@@ -129,25 +131,25 @@ class GridEnv:
         return _Boards(level=level, cells=cells, counters=counters, seen=self._view(cells, pose))
 
     def _begin_next(self, boards: _Boards, done: Tensor) -> _Boards:
-        which = self._slots
-        if self._next is not None:
-            taken = done.cumsum(dim=0) + self._next
-            which = (taken - 1) * done
-            self._next = taken[-1]
-        waiting = self._waiting
+        """Give each slot a row of the boards followed by the waiting ones."""
+        if self._last_taken is None:
+            row = self._slots.add(done, alpha=self.num_slots)
+        else:
+            taken = done.cumsum(dim=0) + self._last_taken
+            self._last_taken = taken[-1]
+            row = torch.where(done, taken, self._slots)
 
         def swap(old: Tensor, new: Tensor) -> Tensor:
-            mask = done.view(-1, *(1,) * (old.ndim - 1))
-            return torch.where(mask, new.index_select(0, which), old)
+            return torch.cat([old, new]).index_select(0, row)
 
         return _Boards(
-            level=swap(boards.level, waiting.level),
-            cells=swap(boards.cells, waiting.cells),
-            counters=swap(boards.counters, waiting.counters),
-            seen=swap(boards.seen, waiting.seen),
+            level=swap(boards.level, self._waiting.level),
+            cells=swap(boards.cells, self._waiting.cells),
+            counters=swap(boards.counters, self._waiting.counters),
+            seen=swap(boards.seen, self._waiting.seen),
         )
 
     def _observe(self, boards: _Boards) -> Observation:
         words = self._palette.index_select(0, boards.seen.flatten().int())
-        image = words.view(torch.uint8).view(-1, *self._view.shape, 4)[..., :3]
-        return {"image": image, "direction": boards.counters[:, 0] & 3}
+        image = words.view(torch.uint8).view(-1, *self._view.shape, 4).narrow(3, 0, 3)
+        return {"image": image, "direction": self._direction.take(boards.counters.select(1, 0))}

@@ -55,19 +55,24 @@ class OccludedView(ClearView):
 
     def __init__(self, geometry: Geometry, side: int, device: torch.device) -> None:
         super().__init__(geometry, side, device)
-        self._transparent = torch.tensor([int(is_transparent(c)) for c in CELLS], device=device)
-        self._bit = (1 << torch.arange(side, device=device))[:, None]
+        self._transparent = torch.tensor([float(is_transparent(c)) for c in CELLS], device=device)
         self._visible, self._passed_on = (table.to(device) for table in _light_tables(side))
+        bit = 1 << torch.arange(side, device=device)
+        self._bits = (torch.arange(1 << side, device=device)[:, None] & bit).bool().to(torch.uint8)
+        # Sums each row's bits, nearest row first; floats hold these small integers exactly.
+        self._to_masks = torch.kron(bit[None].float(), torch.eye(side, device=device).flip(0))
 
     def __call__(self, cells: Tensor, pose: Tensor) -> Tensor:
         side = self.shape[0]
-        codes = super().__call__(cells, pose).view(-1, side, side)
-        transparent = (self._transparent[codes.long()] * self._bit).sum(dim=1).unbind(dim=1)
-        cases = [transparent[-1] + (1 << (side // 2 + side))]
-        for row in reversed(transparent[:-1]):
+        codes = super().__call__(cells, pose)
+        transparent = self._transparent.index_select(0, codes.flatten().int()).view(codes.shape)
+        nearest, *further = (self._to_masks @ transparent.T).int().unbind()
+        cases = [nearest + (1 << (side // 2 + side))]
+        for row in further:
             cases.append(row + self._passed_on.index_select(0, cases[-1]))
-        visible = self._visible[torch.stack(cases[::-1], dim=1)]
-        return (codes * (visible[:, None, :] & self._bit).bool()).flatten(1)  # UNSEEN is code 0
+        masks = self._visible.index_select(0, torch.stack(cases[::-1], dim=1).flatten())
+        visible = self._bits.index_select(0, masks).view(-1, side, side).transpose(1, 2)
+        return codes * visible.flatten(1)  # UNSEEN is code 0
 
 
 @cache
