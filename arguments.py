@@ -1,18 +1,25 @@
-"""The command line of `train`, made from the components' configs. Importing this loads no torch."""
+"""Command lines, made from the components' configs. Importing this loads no torch."""
 
 import argparse
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+import signal
+import sys
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass
 from difflib import get_close_matches
-from typing import Any, NoReturn
+from functools import wraps
+from typing import Any, NoReturn, ParamSpec
+
+from pydantic import TypeAdapter
 
 from envs.families import resolve
 from run_store.config import FolderConfig, expand
 from run_store.meta import read_meta
 from training.checks import changes_since, check_together
 from training.idle_flags import idle_flags
-from training.settings import FLAGS, SECTIONS, Flag, Settings, flags_of
+from training.settings import FLAGS, SECTIONS, Flag, Section, Settings
 from training.user_files import read_config
+
+P = ParamSpec("P")
 
 
 @dataclass(frozen=True)
@@ -34,11 +41,16 @@ def _complement(probability: str) -> str:
     return str(round(1 - float(probability), 12))
 
 
+def _negation(truth: str) -> str:
+    return str(not TypeAdapter(bool).validate_python(truth))
+
+
 ALIASES = {
     "env": Alias("env_name"),
     "experiment": Alias("xpid"),
     "full_train_distribution": Alias("train_full_distribution"),
     "level_replay_nu": Alias("level_replay_prob", "One minus", _complement),
+    "normalize_returns": Alias("no_ret_normalization", "The opposite of", _negation),
 }
 
 
@@ -54,6 +66,13 @@ class Parser(argparse.ArgumentParser):
     def __init__(self, prog: str, description: str) -> None:
         usage = "%(prog)s [--flag value ...]"
         super().__init__(prog, usage, description, allow_abbrev=False)
+        self.set_defaults(pairs=[])
+
+    def add_section(self, section: Section) -> None:
+        """Add flags that collect (name, text) pairs, in the order given, under `pairs`."""
+        group = self.add_argument_group(section.title)
+        for flag in section.flags():
+            group.add_argument(f"--{flag.name}", help=describe(flag), **_options(flag))
 
     def error(self, message: str) -> NoReturn:
         raise ValueError(f"{message[0].upper()}{message[1:]}. See --help.")
@@ -69,14 +88,10 @@ class Parser(argparse.ArgumentParser):
 
 
 def build_parser() -> Parser:
-    """A parser that collects (name, text) pairs, in the order given, under `pairs`."""
     parser = Parser("gradus train", "Train an agent. Run the same command again to resume.")
-    parser.set_defaults(pairs=[])
     parser.add_argument("--config", metavar="FILE", help="Flags as a JSON or YAML mapping.")
     for section in SECTIONS:
-        group = parser.add_argument_group(section.title)
-        for flag in section.flags():
-            group.add_argument(f"--{flag.name}", help=describe(flag), **_options(flag))
+        parser.add_section(section)
     group = parser.add_argument_group("Other names")
     for name, alias in ALIASES.items():
         group.add_argument(f"--{name}", help=alias.help, **_options(FLAGS[alias.flag]))
@@ -86,25 +101,54 @@ def build_parser() -> Parser:
 def parse(argv: Sequence[str] | None = None) -> Arguments:
     """Settings from, lowest first: the defaults, the family's, the stored run, --config, flags."""
     namespace = build_parser().read(argv)
-    given = _from_file(namespace.config) if namespace.config else {}
+    given = {}
+    if namespace.config:
+        given = flags_from_pairs(read_config(expand(namespace.config)), namespace.config)
     given |= dict(_canonical(name, text) for name, text in namespace.pairs)
     if given.get("seed_path"):
         given["seed_path"] = str(expand(given["seed_path"]).absolute())
 
-    where = flags_of(FolderConfig)
-    folder = next(section for section in SECTIONS if section.config is FolderConfig).build(given)
+    defaults = resolve(given["env_name"]).family.defaults if "env_name" in given else {}
+    folder = Section("folder", "", FolderConfig).build({**defaults, **given})
     stored = (read_meta(folder.path) or {}).get("args", {})
     if newer := stored.keys() - FLAGS.keys():
         raise ValueError(f"The run in {folder.path} uses --{min(newer)}. Upgrade Gradus.")
-    values = {name: value for name, value in stored.items() if name not in where} | given
-    if "env_name" not in values:
-        raise ValueError("No environment was named. Add, say, --env_name MultiRoom-N4-Random.")
-    env = resolve(values["env_name"])
-    settings = Settings.from_flags({**env.family.defaults, **values, "env_name": env.name})
+    settings = settings_from(stored | given | asdict(folder))
 
     changes_since(stored, settings)
     check_together(settings)
     return Arguments(settings=settings, idle=sorted(idle_flags(settings) & given.keys()))
+
+
+def settings_from(values: Mapping[str, Any]) -> Settings:
+    """These values, by flag name, over the defaults of the environment's family."""
+    if "env_name" not in values:
+        raise ValueError("No environment was named. Add, say, --env_name MultiRoom-N4-Random.")
+    env = resolve(values["env_name"])
+    return Settings.from_flags({**env.family.defaults, **values, "env_name": env.name})
+
+
+def parse_config(config: type, prog: str, description: str, argv: Sequence[str] | None) -> Any:
+    """The command line of a command that has a single config."""
+    parser, section = Parser(prog, description), Section("", "Flags", config)
+    parser.add_section(section)
+    return section.build(dict(parser.read(argv).pairs))
+
+
+def report_errors(main: Callable[P, int]) -> Callable[P, int]:
+    """Make a command print one line and return 2 for bad input, or 1 for a failure."""
+
+    @wraps(main)
+    def command(*args: P.args, **kwargs: P.kwargs) -> int:
+        try:
+            return main(*args, **kwargs)
+        except (ValueError, FloatingPointError, OSError) as error:
+            print(f"Error: {error}", file=sys.stderr)
+            return 2 if isinstance(error, ValueError) else 1
+        except KeyboardInterrupt:
+            return 128 + signal.SIGINT
+
+    return command
 
 
 def describe(flag: Flag) -> str:
@@ -135,9 +179,10 @@ def _options(flag: Flag) -> dict[str, Any]:
     return {"action": _Collect, "metavar": metavars.get(flag.info.annotation, "NAME")}
 
 
-def _from_file(path: str) -> dict[str, str]:
+def flags_from_pairs(pairs: Iterable[tuple[str, str]], path: object) -> dict[str, str]:
+    """The (key, text) pairs of the file `path`, by flag name."""
     values: dict[str, str] = {}
-    for key, text in read_config(expand(path)):
+    for key, text in pairs:
         name = key.strip().lstrip("-").lower().replace("-", "_").replace(" ", "_")
         if name not in FLAGS and name not in ALIASES:
             raise ValueError(f"{path}: {_unknown(key, [*FLAGS, *ALIASES])}")

@@ -5,36 +5,34 @@ from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
 
-COMMANDS = {"train": "Train an agent, or resume a run."}
+COMMANDS = {
+    "train": ("train", "Train an agent, or resume a run."),
+    "eval": ("eval", "Test trained runs on a list of environments."),
+    "make_cmd": ("train_scripts.make_cmd", "Print the commands of a grid of settings."),
+}
+OUR_MODULES = (
+    "algos arguments envs eval level_replay models paired run_store train train_scripts training"
+)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     command, *rest = (sys.argv[1:] if argv is None else argv) or ["--help"]
     if command in ("-h", "--help"):
-        lines = (f"  {name:<8}{text}" for name, text in COMMANDS.items())
+        lines = (f"  {name:<10}{text}" for name, (_, text) in COMMANDS.items())
         print("usage: gradus COMMAND [--help]\n", *lines, sep="\n")
         return 0
     if command not in COMMANDS:
         print(f"Error: Unknown command {command!r}. Use {', '.join(COMMANDS)}.", file=sys.stderr)
         return 2
     _prefer_our_modules()
-    status: int = import_module(command).main(rest)
+    status: int = import_module(COMMANDS[command][0]).main(rest)
     return status
 
 
 def _prefer_our_modules() -> None:
     """Search last any folder, such as the user's own, that has an `envs` or a `train.py` too."""
     home = Path(__file__).resolve().parent
-    names = (
-        *COMMANDS,
-        "arguments",
-        "algos",
-        "envs",
-        "level_replay",
-        "models",
-        "run_store",
-        "training",
-    )
+    names = OUR_MODULES.split()
 
     def shadows(entry: str) -> bool:
         folder = Path(entry).resolve()

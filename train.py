@@ -1,29 +1,24 @@
 """Train an agent: `python -m train --help`."""
 
-import signal
 import sys
 from collections.abc import Sequence
 from typing import Any
 
-from arguments import parse
+from arguments import parse, report_errors
+from training.allocator import use_huge_pages
 
 
+@report_errors
 def main(argv: Sequence[str] | None = None) -> int:
-    """Returns the exit status: 2 for bad input, 1 for a failure, 128 + n if signal n stopped it."""
-    try:
-        arguments = parse(argv)
-        from training.loop import train  # loads torch, which --help and a typo need not wait for
+    """Returns 128 + n if signal n stopped the run."""
+    arguments = parse(argv)
+    use_huge_pages()
+    from training.loop import train  # loads torch, which --help and a typo need not wait for
 
-        if arguments.idle:
-            flags = ", ".join(f"--{name}" for name in arguments.idle)
-            print(f"Notice: under these settings, {flags} will have no effect.", file=sys.stderr)
-        outcome = train(arguments.settings)
-    except (ValueError, FloatingPointError, OSError) as error:
-        print(f"Error: {error}", file=sys.stderr)
-        return 2 if isinstance(error, ValueError) else 1
-    except KeyboardInterrupt:
-        return 128 + signal.SIGINT
-
+    if arguments.idle:
+        flags = ", ".join(f"--{name}" for name in arguments.idle)
+        print(f"Notice: under these settings, {flags} will have no effect.", file=sys.stderr)
+    outcome = train(arguments.settings)
     if outcome.stopped_by is not None:
         again = "" if arguments.settings.loop.disable_checkpoint else " The same command resumes."
         print(f"Stopped at step {outcome.steps:,} in {outcome.folder}.{again}")
@@ -34,6 +29,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _print_results(results: dict[str, Any]) -> None:
+    for name, value in results.get("transfer", {}).items():
+        print(f"{name} {value:.3f}")
     if "test" not in results:
         return
     for key, levels in (("test", "held-out"), ("train_eval", "training")):

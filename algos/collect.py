@@ -1,15 +1,17 @@
 """Playing rollouts."""
 
 from collections.abc import Sequence
-from typing import Any, Protocol
+from typing import Any, Generic, Protocol, TypeVar, cast
 
 import torch
 from torch import Tensor
 
 from algos.contract import Actor, Learner, Rollout
 from algos.returns import running_sum
-from envs.contract import Environment, Observation, Step
+from envs.contract import Environment, Observation, Playable, Step
 from models.actor_critic import Decision
+
+Env = TypeVar("Env", bound=Playable)
 
 
 class LevelSource(Protocol):
@@ -22,7 +24,7 @@ class LevelSource(Protocol):
         """So many of them were used."""
 
 
-class Collector:
+class Collector(Generic[Env]):
     """Plays an environment. Episodes go on from one rollout to the next, unless restarted.
 
     Args:
@@ -34,7 +36,7 @@ class Collector:
     _memory: Tensor
     _so_far: Tensor  # [2, slots]: return and length of the open episodes
 
-    def __init__(self, env: Environment, learner: Learner, chunk: int | None = None) -> None:
+    def __init__(self, env: Env, learner: Learner, chunk: int | None = None) -> None:
         self.env = env
         self.learner = learner
         self._chunk = chunk or (1 if env.device.type == "cpu" else 16)
@@ -77,7 +79,7 @@ class Collector:
 
     @torch.inference_mode()
     def _play(self, noise: Tensor, source: LevelSource | None) -> tuple[list[Decision], list[Step]]:
-        feed = _Feed(self.env, source, self._chunk)
+        feed = _Feed(cast(Environment, self.env), source, self._chunk)
         decisions, steps = [], []
         for time, step_noise in enumerate(noise):
             if time % self._chunk == 0:
@@ -115,7 +117,7 @@ class Collector:
             next_value[cut] = self.learner.policy.act(last, memory, None).values.mean(dim=-1)
         return next_value
 
-    def state_dict(self) -> dict[str, Any]:
+    def state_dict(self: "Collector[Environment]") -> dict[str, Any]:
         return {
             "env": self.env.state_dict(),
             "observation": self._observation,
@@ -123,7 +125,7 @@ class Collector:
             "so_far": self._so_far,
         }
 
-    def load_state_dict(self, state: dict[str, Any]) -> None:
+    def load_state_dict(self: "Collector[Environment]", state: dict[str, Any]) -> None:
         device = self.env.device
         self.env.load_state_dict(state["env"])
         self._observation = {key: part.to(device) for key, part in state["observation"].items()}
@@ -131,7 +133,7 @@ class Collector:
 
 
 def transition(
-    env: Environment, policy: Actor, observation: Observation, memory: Tensor, noise: Tensor
+    env: Playable, policy: Actor, observation: Observation, memory: Tensor, noise: Tensor
 ) -> tuple[Decision, Step, Tensor]:
     """Act and step once, with no wait for the device. Also returns the memory to go on with."""
     decision = policy.act(observation, memory, noise)

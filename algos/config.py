@@ -23,6 +23,9 @@ class PPOConfig:
     no_ret_normalization: bool = Field(
         default=False, description="Do not divide rewards by the running deviation of the return."
     )
+    clip_reward: float = Field(
+        default=0.0, ge=0, description="Then clip rewards to this size. 0: do not."
+    )
     clip_param: float = Field(
         default=0.2, gt=0, description="How far the probability ratio, and the value, may move."
     )

@@ -12,6 +12,7 @@ from algos.contract import Rollout, Targets
 from algos.observations import ObservationTable
 from algos.returns import ReturnNormaliser, gae, td_errors
 from models.actor_critic import ActorCritic
+from models.designer import DesignerPolicy
 
 
 class PPO:
@@ -23,7 +24,12 @@ class PPO:
     """
 
     def __init__(
-        self, policy: ActorCritic, config: PPOConfig, *, seed: int, encode_once: bool = False
+        self,
+        policy: ActorCritic | DesignerPolicy,
+        config: PPOConfig,
+        *,
+        seed: int,
+        encode_once: bool = False,
     ) -> None:
         self.policy = policy
         self.config = config
@@ -42,6 +48,8 @@ class PPO:
         reward, next_value = rollout.reward, rollout.next_value
         if not config.no_ret_normalization:
             reward = self._normaliser(reward, done=done, continued=rollout.length_so_far[0] > 1)
+        if config.clip_reward:
+            reward = reward.clamp(-config.clip_reward, config.clip_reward)
         if not config.handle_timelimits:
             next_value = next_value.masked_fill(done, 0)
         td_error = td_errors(reward=reward, value=value, next_value=next_value, gamma=config.gamma)
@@ -92,7 +100,7 @@ class PPO:
     def _minibatches(self, steps: int, slots: int) -> Iterator[tuple[Tensor, Tensor | slice]]:
         """Sample numbers, and their slots. A recurrent policy gets whole slots, in time order."""
         samples = torch.arange(steps * slots, device=self._device).view(steps, slots)
-        recurrent = self.policy.memory is not None
+        recurrent = self.policy.learns_from_sequences
         for _ in range(self.config.ppo_epoch):
             order = torch.randperm(slots if recurrent else steps * slots, generator=self._generator)
             for part in order.to(self._device).view(self.config.num_mini_batch, -1):

@@ -4,11 +4,14 @@ import argparse
 from dataclasses import astuple
 from importlib import import_module
 
-SUITES = ("simulator", "ppo", "replay", "memory")
+from training.allocator import use_huge_pages
+
+SUITES = ("simulator", "ppo", "replay", "memory", "mazes")
 
 parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
 parser.add_argument("--only", nargs="+", choices=SUITES, default=SUITES)
 suites = parser.parse_args().only
+use_huge_pages()  # as `train` does; the peers get them too
 print("| Work | Gradus | Against | Result | Target |\n|---|--:|--:|--:|--:|")
 for suite in suites:
     for row in import_module(f"benchmarks.{suite}").run():

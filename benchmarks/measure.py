@@ -41,7 +41,7 @@ def seconds(*jobs: Callable[[], object], rounds: int) -> list[float]:
 def rates(what: str, steps: int, ours: float, peer: float, target: str = "") -> Row:
     """A row that compares the seconds that each side took for `steps` steps."""
     ours_rate, peer_rate = (f"{steps / taken:,.0f} steps/s" for taken in (ours, peer))
-    return Row(what, ours_rate, peer_rate, f"{peer / ours:.1f}x", target)
+    return Row(what, ours_rate, peer_rate, f"{peer / ours:.3g}x", target)
 
 
 def settings_of(flags: str) -> Settings:

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from benchmarks.measure import PLR_MINIGRID, Row, rates, seconds, settings_of
 from benchmarks.simulator import minigrid_env
-from training.experiment import ReplayExperiment
+from training.loop import build_experiment
 
 
 class Encoder(BaseFeaturesExtractor):
@@ -28,7 +28,7 @@ class Encoder(BaseFeaturesExtractor):
 def run() -> Iterator[Row]:
     settings = settings_of(PLR_MINIGRID)
     loop, config = settings.loop, settings.learner
-    method = ReplayExperiment.build(settings).method
+    method = build_experiment(settings).method
     peer = PPO(
         "CnnPolicy",
         DummyVecEnv([partial(minigrid_env, "full")] * loop.num_processes),

@@ -15,7 +15,7 @@ import numpy as np
 from benchmarks.measure import PLR_MINIGRID, Row, seconds, settings_of
 from level_replay import LevelSampler, SamplerConfig, Steps
 from run_store.logs import Logs
-from training.experiment import ReplayExperiment
+from training.loop import build_experiment
 
 SLOTS, STEPS, EPISODE, LOG_INTERVAL = 64, 256, 16, 10
 
@@ -23,7 +23,7 @@ SLOTS, STEPS, EPISODE, LOG_INTERVAL = 64, 256, 16, 10
 def run() -> Iterator[Row]:
     settings = settings_of(PLR_MINIGRID)
     uniform_flags = "--level_replay_strategy=random --train_full_distribution=False"
-    uniform = ReplayExperiment.build(settings_of(f"{PLR_MINIGRID} {uniform_flags}")).method
+    uniform = build_experiment(settings_of(f"{PLR_MINIGRID} {uniform_flags}")).method
     for size, target in ((4_000, "3%"), (100_000, "10%")):
         for kind, levels in (("levels", np.arange(size)), ("in the seed buffer", None)):
             config = replace(settings.replay, seed_buffer_size=size)

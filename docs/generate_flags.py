@@ -4,16 +4,19 @@ from pathlib import Path
 
 from arguments import ALIASES, describe
 from envs.families import FAMILIES
-from training.settings import SECTIONS
+from train_scripts.grids import GridConfig
+from training.config import EvalConfig
+from training.settings import SECTIONS, Section
 
 INTRODUCTION = """\
-# Flags of `train`
+# Flags
 
-`make docs` generates this page from the parser.
+`make docs` generates this page from the parsers.
 
-A setting comes from, lowest first: the default below, the environment family's default, the stored
-run, `--config FILE`, and the flags, of which the later wins. `--x`, `--x=True` and `--x False` all
-work. Flags are never abbreviated. Those that have no effect in a run are named in one notice.
+In `train`, a setting comes from, lowest first: the default below, the environment family's
+default, the stored run, `--config FILE`, and the flags, of which the later wins. `--x`, `--x=True`
+and `--x False` all work. Flags are never abbreviated. Those that have no effect in a run are named
+in one notice.
 
 A config file is a flat YAML mapping of flag names to values, or a JSON one if its name ends in
 `.json`. It is UTF-8 and at most 64 KiB.
@@ -29,6 +32,9 @@ def flag_reference() -> str:
     for family in FAMILIES:
         defaults = [(f"`--{name}`", str(value)) for name, value in family.defaults.items()]
         tables[f"Defaults on {family.title}"] = defaults
+    for title, config in (("`eval`", EvalConfig), ("`make_cmd`", GridConfig)):
+        flags = Section("", title, config).flags()
+        tables[f"Flags of {title}"] = [(f"`--{flag.name}`", describe(flag)) for flag in flags]
     page = INTRODUCTION
     for title, rows in tables.items():
         page += f"\n## {title}\n\n| Flag | |\n|---|---|\n"

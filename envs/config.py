@@ -8,7 +8,7 @@ from pydantic.dataclasses import dataclass
 
 @dataclass(frozen=True, kw_only=True, config=ConfigDict(extra="forbid"))
 class EnvConfig:
-    env_name: str = Field(description="The task, such as MultiRoom-N4-Random.")
+    env_name: str = Field(description="The task, such as MultiRoom-N4-Random, or a maze file.")
     view: Literal["full", "partial"] = Field(
         default="full", description="The agent sees the whole grid, or a square ahead of it."
     )

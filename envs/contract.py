@@ -6,7 +6,9 @@ A level is data, such as a seed or a layout. A batch of levels is a tensor [leve
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 Observation = dict[str, Tensor]  # each [slots, ...]
@@ -24,21 +26,28 @@ class Step:
     level: Tensor  # [slots, ...]; the level on which the action was taken
 
 
-class Environment(Protocol):
+class Playable(Protocol):
+    """What it takes to collect a rollout."""
+
     num_slots: int
     device: torch.device
 
     def reset(self, levels: Tensor) -> Observation:
         """Start slot i on levels[i]. Until `queue` is called, a finished slot repeats its level."""
 
+    def step(self, action: Tensor) -> Step:
+        """Act in every slot. Tensors that were returned earlier are left as they are."""
+
+
+class Environment(Playable, Protocol):
     def queue(self, levels: Tensor) -> None:
         """Finished slots take these levels, in (step, slot) order, in place of any still waiting.
 
         Running out of them is an error.
         """
 
-    def step(self, action: Tensor) -> Step:
-        """Act in every slot. Tensors that were returned earlier are left as they are."""
+    def render(self) -> NDArray[np.uint8]:
+        """A picture of each slot, RGB [slots, rows, columns, 3]."""
 
     def state_dict(self) -> dict[str, Any]:
         """The open episodes. After loading them, slots repeat until `queue` is called."""
@@ -60,3 +69,24 @@ class Task(Protocol):
 
     def contents(self, levels: Tensor) -> list[bytes] | None:
         """Equal bytes for levels that play alike; None if the task cannot tell."""
+
+    def statistics(self, levels: Tensor) -> dict[str, float | None]:
+        """What the task can measure about the levels, for the log."""
+
+    def as_text(self, level: Tensor) -> str | None:
+        """A file that can stand for an environment name and plays this level, if there is one."""
+
+
+class DesignEnvironment(Playable, Protocol):
+    """Each episode builds a level, in exactly `num_steps` steps. It is reset with seeds."""
+
+    num_steps: int
+    num_actions: int
+    observation_shapes: dict[str, tuple[int, ...]]
+
+    def designs(self) -> Tensor:
+        """The levels built, [slots, ...], which the task's environments can play."""
+
+
+class DesignableTask(Task, Protocol):
+    def make_design(self, num_slots: int, device: torch.device) -> DesignEnvironment: ...

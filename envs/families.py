@@ -1,11 +1,14 @@
 """Environment names, and what each family of environments can do. Importing this loads no torch."""
 
+import os
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from envs.config import EnvConfig
+from envs.grid.mazes import catalogue as mazes
 
 if TYPE_CHECKING:
     from envs.contract import Task
@@ -20,6 +23,7 @@ class Family:
         unused: Flags that it accepts and does not read.
         pixels: Whether observations are pictures, which can be augmented.
         solvable: Whether a positive return means that the level was solved.
+        designable: Whether its tasks are `DesignableTask`s.
         names: Lists the full name of every task.
         build: Makes a task. It is told how many levels will be played again and again.
     """
@@ -29,6 +33,7 @@ class Family:
     unused: tuple[str, ...]
     pixels: bool
     solvable: bool
+    designable: bool = False
     names: Callable[[], list[str]]
     build: Callable[[EnvConfig, int], "Task"]
 
@@ -45,6 +50,12 @@ def _minigrid_task(config: EnvConfig, levels_in_use: int) -> "Task":
     return SeededTask(config, levels_in_use)
 
 
+def _maze_task(config: EnvConfig, levels_in_use: int) -> "Task":
+    from envs.grid.mazes.tasks import maze_task
+
+    return maze_task(config)
+
+
 MINIGRID = Family(
     title="MiniGrid",
     defaults={"hidden_size": 64},
@@ -54,7 +65,42 @@ MINIGRID = Family(
     names=_minigrid_names,
     build=_minigrid_task,
 )
-FAMILIES = (MINIGRID,)
+MAZES = Family(
+    title="MultiGrid mazes",
+    defaults={
+        "log_dir": "~/logs/paired",
+        "view": "partial",
+        "view_size": 5,
+        "arch": "maze",
+        "hidden_size": 32,
+        "recurrent_agent": True,
+        "num_processes": 32,
+        "lr": 1e-4,
+        "gamma": 0.995,
+        "entropy_coef": 0.0,
+        "ppo_epoch": 5,
+        "num_mini_batch": 1,
+        "no_ret_normalization": True,
+        "ued_algo": "domain_randomization",
+    },
+    unused=("distribution_mode",),
+    pixels=False,
+    solvable=True,
+    names=lambda: [*mazes.DRAWN, *mazes.PERFECT_SIDES],
+    build=_maze_task,
+)
+DESIGNED_MAZES = replace(
+    MAZES,
+    title="MultiGrid mazes that can be designed",
+    defaults={
+        **MAZES.defaults,
+        "ued_algo": "paired",
+        "test_env_names": "MultiGrid-SixteenRooms-v0,MultiGrid-Labyrinth-v0,MultiGrid-Maze-v0",
+    },
+    designable=True,
+    names=lambda: list(mazes.DESIGNED),
+)
+FAMILIES = (MINIGRID, MAZES, DESIGNED_MAZES)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,7 +110,10 @@ class Resolved:
 
 
 def resolve(name: str) -> Resolved:
-    """Find a task by name, in any letter case, with or without its prefix and `-v0`."""
+    """Find a task by name, in any letter case, with or without its prefix and `-v0`.
+
+    Any other name that is a file, or looks like a path, is a drawn maze.
+    """
     known = {
         _short(full): Resolved(name=full, family=family)
         for family in FAMILIES
@@ -72,6 +121,9 @@ def resolve(name: str) -> Resolved:
     }
     if _short(name) in known:
         return known[_short(name)]
+    path = Path(os.path.expanduser(name))
+    if os.path.isfile(path) or path.suffix or len(path.parts) > 1:
+        return Resolved(name=os.path.abspath(path), family=MAZES)
 
     from envs.grid.catalogue import unplayable_names
 
@@ -83,10 +135,23 @@ def resolve(name: str) -> Resolved:
     raise ValueError(f"{cause}. The nearest valid names are {', '.join(nearest)}.")
 
 
+def resolve_all(names: str) -> list[Resolved]:
+    """`resolve` for each name in a list separated by commas, without repeats."""
+    found = (resolve(name.strip()) for name in names.split(",") if name.strip())
+    return list({env.name: env for env in found}.values())
+
+
 def make_task(config: EnvConfig, levels_in_use: int = 0) -> "Task":
     """The task that `config` names. It may keep `levels_in_use` levels ready to play."""
-    return resolve(config.env_name).family.build(config, levels_in_use)
+    env = resolve(config.env_name)
+    return env.family.build(replace(config, env_name=env.name), levels_in_use)
 
 
 def _short(name: str) -> str:
-    return name.strip().lower().removeprefix("minigrid-").removesuffix("-v0")
+    return (
+        name.strip()
+        .lower()
+        .removeprefix("minigrid-")
+        .removeprefix("multigrid-")
+        .removesuffix("-v0")
+    )

@@ -1,13 +1,15 @@
 """An encoder, an optional memory, an actor and one or more critics."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
 
 from models.config import NetworkConfig
-from models.grid_encoders import PooledGridEncoder
+from models.grid_encoders import MazeEncoder, PooledGridEncoder
 from models.memory import Memory
 
 
@@ -41,9 +43,10 @@ class ActorCritic(nn.Module):
         if config.recurrent_agent:
             self.memory = Memory(config.recurrent_arch, features, config.recurrent_hidden_size)
             features = self.memory.size
-        self.actor = _head(features, config.hidden_size, actions, gain=0.01)
+        self.learns_from_sequences = config.recurrent_agent
+        self.actor = head(features, config.hidden_size, actions, gain=0.01)
         self.critics = nn.ModuleList(
-            _head(features, config.hidden_size, 1, gain=1.0) for _ in range(critics)
+            head(features, config.hidden_size, 1, gain=1.0) for _ in range(critics)
         )
 
     def initial_memory(self, slots: int) -> Tensor:
@@ -53,16 +56,11 @@ class ActorCritic(nn.Module):
         )
 
     def act(self, observation: dict[str, Tensor], memory: Tensor, noise: Tensor | None) -> Decision:
-        """Choose each slot's action: at the quantile `noise` in [0, 1), or else the likeliest."""
         features = self.encoder(observation)
         if self.memory is not None:
             features, memory = self.memory.step(features, memory)
         logits, values = self._heads(features)
-        if noise is None:
-            action = logits.argmax(dim=-1)
-        else:
-            action = (logits.softmax(dim=-1).cumsum(dim=-1)[:, :-1] <= noise[:, None]).sum(dim=-1)
-        return Decision(logits=logits, values=values, action=action, memory=memory)
+        return Decision(logits=logits, values=values, action=choose(logits, noise), memory=memory)
 
     def forward(
         self, observation: dict[str, Tensor], rows: Tensor, memory: Tensor, done: Tensor
@@ -98,13 +96,32 @@ def build_policy(
     seed: int,
 ) -> ActorCritic:
     """The network that `config` describes. Its weights depend on `seed` alone."""
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(seed)
-        encoder = PooledGridEncoder(shapes["image"], 32 if config.arch == "small" else 64)
+    with seeded(seed):
+        encoder: MazeEncoder | PooledGridEncoder
+        if config.arch == "maze":
+            encoder = MazeEncoder(shapes["image"])
+        else:
+            encoder = PooledGridEncoder(shapes["image"], 32 if config.arch == "small" else 64)
         return ActorCritic(encoder, encoder.size, config, actions=actions, critics=critics)
 
 
-def _head(inputs: int, hidden: int, outputs: int, *, gain: float) -> nn.Sequential:
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """Layers made inside get their weights from `seed`, and leave the global generator alone."""
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(seed)
+        yield
+
+
+def choose(logits: Tensor, noise: Tensor | None) -> Tensor:
+    """Each row's action at the quantile `noise` in [0, 1), or else its likeliest."""
+    if noise is None:
+        return logits.argmax(dim=-1)
+    return (logits.softmax(dim=-1).cumsum(dim=-1)[:, :-1] <= noise[:, None]).sum(dim=-1)
+
+
+def head(inputs: int, hidden: int, outputs: int, *, gain: float) -> nn.Sequential:
+    """A tanh layer, then a linear one whose orthogonal weights have the given gain."""
     first, last = nn.Linear(inputs, hidden), nn.Linear(hidden, outputs)
     for layer, layer_gain in ((first, math.sqrt(2)), (last, gain)):
         nn.init.orthogonal_(layer.weight, layer_gain)

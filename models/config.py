@@ -8,8 +8,8 @@ from pydantic.dataclasses import dataclass
 
 @dataclass(frozen=True, kw_only=True, config=ConfigDict(extra="forbid"))
 class NetworkConfig:
-    arch: Literal["small", "large"] = Field(
-        default="large", description="The encoder. On grids its last layer has 32 or 64 channels."
+    arch: Literal["small", "large", "maze"] = Field(
+        default="large", description="The encoder: one of the PLR paper's two, or PAIRED's."
     )
     hidden_size: int = Field(
         default=256, ge=1, le=8192, description="Units in the actor's and each critic's layer."

@@ -46,15 +46,36 @@ class PooledGridEncoder(nn.Module):
         patches = distinct_patches(cells, side=3, stride=2)  # all that one pooled output sees
         codes = patches.parts[..., None] // torch.tensor([base * base, base, 1]) % base
         corners = codes.float()[:, [[0, 1, 3, 4], [1, 2, 4, 5], [3, 4, 6, 7], [4, 5, 7, 8]]]
-        x = _on_patches(self.first, corners).max(dim=1).values.relu()
+        x = on_patches(self.first, corners).max(dim=1).values.relu()
         for layer in (self.second, self.third):
             patches = distinct_patches(patches.ids, side=2)
             parts = x.index_select(0, patches.parts.flatten()).view(*patches.parts.shape, -1)
-            x = _on_patches(layer, parts).relu_()
+            x = on_patches(layer, parts).relu_()
         return x.index_select(0, torch.from_numpy(patches.ids).flatten()).view(len(image), -1)
 
 
-def _on_patches(layer: nn.Conv2d, patches: Tensor) -> Tensor:
+class MazeEncoder(nn.Module):
+    """One 3 x 3 convolution over cell codes / 10, and the direction (Dennis et al., 2020)."""
+
+    def __init__(self, image_shape: tuple[int, ...]) -> None:
+        super().__init__()
+        self.size = (image_shape[0] - 2) * (image_shape[1] - 2) * 16 + 5
+        self.convolution = convolution(3, 16, kernel=3)
+        self.direction = nn.Linear(4, 5)
+
+    def forward(self, observation: dict[str, Tensor]) -> Tensor:
+        seen = on_patches(self.convolution, windows(observation["image"], 3) / 10).relu_()
+        direction = self.direction(F.one_hot(observation["direction"], 4).float())
+        return torch.cat([seen.flatten(1), direction], dim=1)
+
+
+def windows(image: Tensor, side: int) -> Tensor:
+    """Every patch of images [batch, width, height, channels]: [batch, patches, cells, channels]."""
+    patches = image.unfold(1, side, 1).unfold(2, side, 1).permute(0, 1, 2, 4, 5, 3)
+    return patches.reshape(len(image), -1, side * side, image.shape[3])
+
+
+def on_patches(layer: nn.Conv2d, patches: Tensor) -> Tensor:
     """The convolution's output [..., outputs] on patches [..., kernel cells, inputs]."""
     return F.linear(patches.flatten(-2), layer.weight.permute(0, 2, 3, 1).flatten(1), layer.bias)
 

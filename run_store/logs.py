@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 class Logs:
     def __init__(self, folder: Path) -> None:
-        self._folder = folder
+        self.folder = folder
         self._scalars = Table(folder / "logs.csv", mark="# ")
         self._weights = Table(folder / "level_weights.csv", mark="# ")
         self._weight_steps = Table(folder / "level_steps.csv")
@@ -87,7 +87,7 @@ class Logs:
             from torch.utils.tensorboard import SummaryWriter
 
             # TensorBoard drops an earlier process's events from `purge_step` on.
-            self._events = SummaryWriter(str(self._folder), purge_step=self._last_step + 1)
+            self._events = SummaryWriter(str(self.folder), purge_step=self._last_step + 1)
         return self._events
 
 

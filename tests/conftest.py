@@ -1,6 +1,7 @@
 import pytest
 import torch
 
+pytest.register_assert_rewrite("runs")
 torch.set_num_threads(1)  # tests run side by side, one on each core
 
 

@@ -2,6 +2,8 @@
 
 import csv
 import json
+import re
+import shlex
 import subprocess
 import sys
 import time
@@ -18,6 +20,18 @@ TINY = (
     "--num_mini_batch 2 --arch small --hidden_size 8 --num_train_seeds 12 --num_test_seeds 2 "
     "--final_num_test_seeds 3 --num_threads 1 --device cpu"
 )
+TINY_MAZE = (
+    "--env_name MiniGoalLastAdversarial --xpid run --num_processes 4 --num_steps 64 --ppo_epoch 1 "
+    "--recurrent_hidden_size 8 --hidden_size 4 --test_env_names MiniMaze --test_num_episodes 2 "
+    "--num_threads 1 --device cpu"
+)
+
+
+def documented(name):
+    """The flags of a command in docs/commands.md."""
+    block = re.search(rf"```sh {name}\n(.*?)```", (ROOT / "docs/commands.md").read_text(), re.S)
+    words = shlex.split(block[1].replace("\\\n", " "))
+    return words[3:] if words[1] == "-m" else words[2:]
 
 
 def flags(log_dir, updates, extra="", base=TINY):
@@ -68,3 +82,11 @@ def state(folder, name="model.tar"):
 
 def snapshot(folder):
     return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
+
+
+def assert_same_run(folder, other):
+    assert state(folder) == state(other)
+    assert rows(folder) == rows(other)
+    assert meta(folder)["results"] == meta(other)["results"]
+    for table in other.glob("*level_*.csv"):
+        assert (folder / table.name).read_text() == table.read_text()

@@ -6,7 +6,7 @@ import subprocess
 import sys
 
 import pytest
-from runs import ROOT, flags, meta
+from runs import ROOT, TINY_MAZE, flags, meta
 
 
 @pytest.fixture(scope="module")
@@ -31,3 +31,14 @@ def test_the_installed_command_trains_beside_the_users_modules(site, tmp_path, l
     )
     assert meta(tmp_path / "logs/run")["status"] == "finished"
     assert meta(tmp_path / "logs/run")["git_commit"] is None
+
+
+def test_the_wheel_has_the_grids_and_the_mazes(site, tmp_path):
+    def gradus(*argv):
+        environment = os.environ | {"PYTHONPATH": str(site)}
+        return subprocess.check_output([site / "bin/gradus", *argv], cwd=tmp_path, env=environment)
+
+    assert gradus("make_cmd", "--json=minigrid/dr").startswith(b"gradus train --xpid=")
+    assert b"solved_rate:MultiGrid-Maze-v0" in gradus(
+        "train", *flags("logs", 1, "--test_env_names Maze", TINY_MAZE)
+    )

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import torch
+from gradients import assert_same_with_gradients
 
 from models.actor_critic import build_policy
 from models.config import NetworkConfig
@@ -9,13 +10,6 @@ from models.memory import Memory
 from models.patches import distinct_patches
 
 SHAPES = {"image": (13, 13, 3), "direction": ()}
-
-
-def assert_same_with_gradients(fast, plain, inputs):
-    torch.testing.assert_close(fast, plain, atol=1e-4, rtol=1e-4)
-    weights = torch.randn_like(plain)
-    gradients = [torch.autograd.grad((out * weights).sum(), inputs) for out in (fast, plain)]
-    torch.testing.assert_close(*gradients, atol=1e-3, rtol=1e-3)
 
 
 @pytest.mark.parametrize("shape", [(13, 13, 3), (14, 14, 3), (7, 10, 3)])

@@ -4,7 +4,7 @@ import time
 
 import pytest
 import torch
-from runs import ROLLOUT, flags, meta, rows, run, snapshot, start, state
+from runs import ROLLOUT, assert_same_run, flags, meta, rows, run, snapshot, start, state
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import train
@@ -12,14 +12,6 @@ from algos import losses
 
 PLR = "--level_replay_strategy value_l1 --level_replay_rho 0.5 --staleness_coef 0.3"
 BUFFER = f"{PLR} --train_full_distribution --level_replay_seed_buffer_size 9 --level_replay_schedule fixed --level_replay_prob 0.5"  # noqa: E501
-
-
-def assert_same_run(folder, other):
-    assert state(folder) == state(other)
-    assert rows(folder) == rows(other)
-    assert meta(folder)["results"] == meta(other)["results"]
-    for table in other.glob("*level_*.csv"):
-        assert (folder / table.name).read_text() == table.read_text()
 
 
 @pytest.mark.parametrize(

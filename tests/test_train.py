@@ -1,21 +1,13 @@
 import json
-import re
-import shlex
 from typing import get_args
 
 import numpy as np
 import pytest
-from runs import ROLLOUT, ROOT, meta, rows, run, state
+from runs import ROLLOUT, documented, meta, rows, run, state
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import train
 from level_replay.config import Strategy
-
-
-def documented(name):
-    """The flags of a command in docs/commands.md."""
-    block = re.search(rf"```sh {name}\n(.*?)```", (ROOT / "docs/commands.md").read_text(), re.S)
-    return shlex.split(block[1].replace("\\\n", " "))[3:]
 
 
 def test_the_originals_minigrid_command_runs_as_written(tmp_path, capsys):

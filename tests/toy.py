@@ -41,8 +41,6 @@ class Counting:
 class Scripted(torch.nn.Module):
     """Its value is value_of(state, steps that it remembers)."""
 
-    memory = None
-
     def __init__(self, value_of):
         super().__init__()
         self.value_of = value_of

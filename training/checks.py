@@ -6,6 +6,7 @@ from typing import Any
 from envs.config import EnvConfig
 from envs.families import resolve
 from models.config import NetworkConfig
+from paired.config import HAS_DESIGNER
 from training.idle_flags import idle_flags
 from training.settings import Settings, flags_of
 
@@ -15,6 +16,9 @@ MAX_ROLLOUT = 2**24  # steps; a thousand times the published size
 _FIXED_FOR_A_RUN = (
     *flags_of(EnvConfig, NetworkConfig),
     "seed",
+    "ued_algo",
+    "singleton_env",
+    "recurrent_adversary_env",
     "num_processes",
     "num_train_seeds",
     "start_level",
@@ -48,6 +52,8 @@ def check_together(settings: Settings) -> None:
             f"--num_mini_batch {learner.num_mini_batch} does not divide {what} = {whole}. "
             f"Try {next(fits)}."
         )
+    if settings.design.ued_algo in HAS_DESIGNER:
+        _check_designer(settings)
     if loop.no_cuda and loop.device.startswith("cuda"):
         raise ValueError(f"--no_cuda contradicts --device {loop.device}. Give one of them.")
     for flag in ("use_ucb", "use_mixreg"):
@@ -56,6 +62,19 @@ def check_together(settings: Settings) -> None:
                 f"--{flag} works on pixels, but {settings.env.env_name} is observed as cell codes. "
                 f"Set --{flag}=False."
             )
+
+
+def _check_designer(settings: Settings) -> None:
+    if not resolve(settings.env.env_name).family.designable:
+        raise ValueError(
+            f"--ued_algo {settings.design.ued_algo} needs levels that can be designed, and those "
+            f"of {settings.env.env_name} cannot. Choose, say, MultiGrid-GoalLastAdversarial-v0."
+        )
+    slots, minibatches = settings.loop.num_processes, settings.designer.adv_num_mini_batch
+    if slots % minibatches:
+        raise ValueError(
+            f"--adv_num_mini_batch {minibatches} does not divide --num_processes {slots}. Try 1."
+        )
 
 
 def changes_since(stored: Mapping[str, Any], settings: Settings) -> dict[str, list[Any]]:

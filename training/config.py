@@ -1,12 +1,24 @@
-"""Settings of the on-policy loop, and of the levels that it trains and tests on."""
+"""Settings of the on-policy loop, of the levels that it trains and tests on, and of `eval`."""
 
-from pydantic import ConfigDict, Field, field_validator
+import re
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, ConfigDict, Field
 from pydantic.dataclasses import dataclass
 
 from level_replay.config import MAX_LEVELS
 
 MAX_SEED = 2**31 - 1
 _STRICT = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+
+def _names_a_device(device: str) -> str:
+    if not re.fullmatch(r"auto|cpu|cuda(:\d{1,3})?", device.lower()):
+        raise ValueError("it should be auto, cpu, cuda or cuda:<index>")
+    return device.lower()
+
+
+Device = Annotated[str, AfterValidator(_names_a_device)]
 
 
 @dataclass(frozen=True, kw_only=True, config=_STRICT)
@@ -21,7 +33,7 @@ class LoopConfig:
     num_steps: int = Field(
         default=256, ge=1, le=65_536, description="Steps of each environment in a rollout."
     )
-    device: str = Field(
+    device: Device = Field(
         default="auto", description="cpu, cuda or cuda:<index>. auto takes a GPU if there is one."
     )
     no_cuda: bool = Field(default=False, description="Make --device auto take the CPU.")
@@ -47,15 +59,10 @@ class LoopConfig:
     archive_interval: int = Field(
         default=0, ge=0, description="Updates between copies kept as model_<updates>.tar. 0: none."
     )
+    checkpoint_basis: Literal["num_updates", "student_grad_updates"] = Field(
+        default="num_updates", description="Which updates those two intervals count."
+    )
     disable_checkpoint: bool = Field(default=False, description="Save no checkpoint at all.")
-
-    @field_validator("device")
-    @classmethod
-    def _names_a_device(cls, device: str) -> str:
-        kind, colon, index = device.lower().partition(":")
-        if not (kind == "cuda" and index.isdecimal() if colon else kind in ("auto", "cpu", "cuda")):
-            raise ValueError("it should be auto, cpu, cuda or cuda:<index>")
-        return device.lower()
 
     @property
     def rollout_size(self) -> int:
@@ -90,3 +97,35 @@ class LevelsConfig:
     test_start_level: int = Field(
         default=2_000_000_000, ge=0, le=MAX_SEED, description="The first held-out seed."
     )
+
+
+@dataclass(frozen=True, kw_only=True, config=_STRICT)
+class EvalConfig:
+    base_path: str = Field(default="~/logs/paired", description="The folder that holds the runs.")
+    xpid: str = Field(default="latest", description="The run to test, unless there is a prefix.")
+    prefix: str = Field(default="", description="Test every run named <prefix>_<index>.")
+    max_seeds: int = Field(default=0, ge=0, description="Only so many of them. 0: all.")
+    model_tar: str = Field(default="model", description="The checkpoint, such as model_1000.")
+    model_name: Literal["agent", "adversary_agent"] = Field(
+        default="agent", description="The protagonist, or PAIRED's antagonist."
+    )
+    env_names: str = Field(
+        default="",
+        description="Environments or maze files, separated by commas. By default, each run's own "
+        "test_env_names, or else its environment.",
+    )
+    num_episodes: int = Field(default=100, ge=1, le=10_000, description="On each environment.")
+    deterministic: bool = Field(default=False, description="Always take the likeliest action.")
+    seed: int = Field(default=1, ge=0, description="Of the sampled actions.")
+    device: Device = Field(default="auto", description="cpu, cuda or cuda:<index>.")
+    result_path: str = Field(default="results/", description="The folder for the table and videos.")
+    record_video: bool = Field(
+        default=False, description="Save each run's first episode on each environment as a GIF."
+    )
+    num_processes: int = Field(
+        default=0, ge=0, description="Accepted from the original. All episodes run as one batch."
+    )
+
+    @property
+    def checkpoint_name(self) -> str:
+        return self.model_tar.removesuffix(".tar") + ".tar"

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from algos.contract import Actor
-from envs.contract import Environment, Task
+from envs.contract import Task
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,7 +33,6 @@ class Results:
         return {name: float(of()) if len(returns) else None for name, of in figures.items()}
 
 
-@torch.no_grad()
 def evaluate(
     policy: Actor,
     task: Task,
@@ -47,49 +47,86 @@ def evaluate(
     Episode i takes its actions from random numbers of its own, so the results do not depend on
     `slots`, the number of episodes played at a time.
     """
-    returns, lengths = torch.zeros(len(levels)), torch.zeros(len(levels))
-    device = policy.initial_memory(1).device
+    waves = []
     for first in range(0, len(levels), slots):
-        wave = slice(first, first + slots)
-        env = task.make(len(levels[wave]), device)
-        noise = None if deterministic else _Noise(seed, first, env.num_slots)
-        returns[wave], lengths[wave] = _play(policy, env, levels[wave], noise)
-    return Results(returns=returns, lengths=lengths)
+        wave = _Episodes(policy, task, levels[first : first + slots], first)
+        _play(policy, [wave], None if deterministic else seed)
+        waves.append(wave.results())
+    return Results(
+        returns=torch.cat([wave.returns for wave in waves]),
+        lengths=torch.cat([wave.lengths for wave in waves]),
+    )
 
 
-@dataclass(frozen=True)
-class _Noise:
-    """Episode i at step t reads number i of stream t."""
-
-    seed: int
-    first: int
-    count: int
-
-    def at(self, time: int) -> Tensor:
-        stream = np.random.PCG64([self.seed, time]).advance(self.first)
-        return torch.from_numpy(np.random.Generator(stream).random(self.count))
+def evaluate_together(
+    policy: Actor, tasks: list[Task], levels: Tensor, *, seed: int, deterministic: bool = False
+) -> list[Results]:
+    """What `evaluate` gives for each task, with all their episodes in one batch."""
+    groups = [_Episodes(policy, task, levels) for task in tasks]
+    _play(policy, groups, None if deterministic else seed)
+    return [group.results() for group in groups]
 
 
-def _play(
-    policy: Actor, env: Environment, levels: Tensor, noise: _Noise | None
-) -> tuple[Tensor, Tensor]:
-    """Return and length of each slot's first episode. Only open episodes reach the policy."""
-    observation = env.reset(levels)
-    memory = policy.initial_memory(env.num_slots)
-    playing = torch.arange(env.num_slots, device=env.device)
-    action = torch.zeros_like(playing)
-    returns, lengths = torch.zeros(2, env.num_slots, device=env.device)
-    time = 0
-    while len(playing):
-        decision = policy.act(
-            {key: part.index_select(0, playing) for key, part in observation.items()},
-            memory,
-            noise.at(time).float().to(env.device)[playing] if noise else None,
-        )
-        step = env.step(action.index_copy(0, playing, decision.action))
-        time += 1
-        returns[playing] += step.reward[playing]
-        lengths[playing] = time
-        goes_on = ~(step.terminated | step.truncated)[playing]
-        observation, playing, memory = step.observation, playing[goes_on], decision.memory[goes_on]
-    return returns.cpu(), lengths.cpu()
+def film(
+    policy: Actor, task: Task, level: Tensor, *, seed: int, deterministic: bool = False, most: int
+) -> list[NDArray[np.uint8]]:
+    """Pictures of the first episode of an evaluation: one before each of its first `most` steps."""
+    episode = _Episodes(policy, task, level[None])
+    frames: list[NDArray[np.uint8]] = []
+    while len(episode.playing) and len(frames) < most:
+        frames.append(episode.env.render()[0])
+        _step(policy, [episode], None if deterministic else seed)
+    return frames
+
+
+class _Episodes:
+    """One episode in each slot of an environment. Only the open ones reach the policy."""
+
+    def __init__(self, policy: Actor, task: Task, levels: Tensor, first: int = 0) -> None:
+        self.memory = policy.initial_memory(len(levels))
+        self.env = task.make(len(levels), self.memory.device)
+        self.observation = self.env.reset(levels)
+        self.playing = torch.arange(len(levels), device=self.env.device)
+        self._first = first
+        self._time = 0
+        self._idle = torch.zeros_like(self.playing)
+        self._returns, self._lengths = torch.zeros(2, len(levels), device=self.env.device)
+
+    def noise(self, seed: int) -> Tensor:
+        """Episode i at step t reads number i of stream t."""
+        stream = np.random.PCG64([seed, self._time]).advance(self._first)
+        numbers = torch.from_numpy(np.random.Generator(stream).random(self.env.num_slots))
+        return numbers.float().to(self.env.device).index_select(0, self.playing)
+
+    def step(self, action: Tensor, memory: Tensor) -> None:
+        step = self.env.step(self._idle.index_copy(0, self.playing, action))
+        self._time += 1
+        self._returns.index_add_(0, self.playing, step.reward.index_select(0, self.playing))
+        self._lengths.index_fill_(0, self.playing, self._time)
+        ended = (step.terminated | step.truncated).index_select(0, self.playing)
+        self.memory = memory
+        if ended.any():
+            self.playing, self.memory = self.playing[~ended], memory[~ended]
+        self.observation = {k: x.index_select(0, self.playing) for k, x in step.observation.items()}
+
+    def results(self) -> Results:
+        return Results(returns=self._returns.cpu(), lengths=self._lengths.cpu())
+
+
+def _play(policy: Actor, groups: list[_Episodes], seed: int | None) -> None:
+    while groups := [group for group in groups if len(group.playing)]:
+        _step(policy, groups, seed)
+
+
+@torch.inference_mode()
+def _step(policy: Actor, groups: list[_Episodes], seed: int | None) -> None:
+    decision = policy.act(
+        {key: torch.cat([g.observation[key] for g in groups]) for key in groups[0].observation},
+        torch.cat([group.memory for group in groups]),
+        None if seed is None else torch.cat([group.noise(seed) for group in groups]),
+    )
+    sizes = [len(group.playing) for group in groups]
+    for group, action, memory in zip(
+        groups, decision.action.split(sizes), decision.memory.split(sizes), strict=True
+    ):
+        group.step(action, memory)

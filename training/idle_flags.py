@@ -1,20 +1,33 @@
 """Which flags have no effect under a run's settings."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from envs.families import resolve
 from level_replay.config import UNSCORED, PriorityConfig, SamplerConfig, SecondaryConfig
+from paired.config import HAS_DESIGNER, DesignConfig, DesignerConfig
+from training.config import LevelsConfig
 from training.settings import FLAGS, Settings, flags_of
 
 
 def idle_flags(settings: Settings) -> set[str]:
     env, levels, loop, network = settings.env, settings.levels, settings.loop, settings.network
-    rules = [
+    design = settings.design
+    designer_recurs = design.ued_algo in HAS_DESIGNER and settings.designer.recurrent_adversary_env
+    of_replay = {*flags_of(LevelsConfig, SamplerConfig, SecondaryConfig), "weight_log_interval"}
+    rules: list[tuple[bool, Iterable[str]]] = [
+        (design.ued_algo == "none", set(flags_of(DesignConfig)) - {"ued_algo"}),
+        (design.ued_algo != "none", of_replay - {"test_start_level"}),
+        (design.ued_algo != "domain_randomization", ["singleton_env"]),
+        (design.ued_algo not in HAS_DESIGNER, flags_of(DesignerConfig)),
+        (True, ["test_num_processes"]),
         (True, resolve(env.env_name).family.unused),
         (env.view == "full", ["view_size"]),
         (levels.train_full_distribution, ["num_train_seeds", "start_level", "seed_path"]),
         (bool(levels.seed_path), ["num_train_seeds", "start_level"]),
-        (not network.recurrent_agent, ["recurrent_arch", "recurrent_hidden_size"]),
+        (
+            not (network.recurrent_agent or designer_recurs),
+            ["recurrent_arch", "recurrent_hidden_size"],
+        ),
         ("uncertainty" not in strategies(settings), ["ensemble_size"]),
         (not settings.learner.use_gae, ["gae_lambda"]),
         (loop.disable_checkpoint, ["checkpoint_interval", "save_interval", "archive_interval"]),
@@ -24,7 +37,8 @@ def idle_flags(settings: Settings) -> set[str]:
 
 def strategies(settings: Settings) -> set[str]:
     """The strategies that score levels in this run."""
-    if settings.levels.train_full_distribution and not settings.replay.seed_buffer_size:
+    all_fresh = settings.levels.train_full_distribution and not settings.replay.seed_buffer_size
+    if all_fresh or settings.design.ued_algo != "none":
         return set()
     return {c.strategy for c in (settings.replay, settings.secondary) if c.strategy not in UNSCORED}
 

@@ -9,8 +9,12 @@ from typing import Any
 import torch
 
 from run_store.lock import locked
+from training.assembly import pick_device
 from training.checks import check_together
-from training.experiment import Experiment, ReplayExperiment, is_due, pick_device
+from training.design_experiment import DesignExperiment
+from training.experiment import Experiment
+from training.fingerprint import TaskFingerprint
+from training.replay_experiment import ReplayExperiment
 from training.reporter import Reporter
 from training.run import Run
 from training.settings import Settings
@@ -35,9 +39,9 @@ def train(settings: Settings, *, bar_line: int = 0) -> Outcome:
     check_together(settings)
     if settings.loop.num_threads:
         torch.set_num_threads(settings.loop.num_threads)
-    experiment = ReplayExperiment.build(settings)
+    experiment = build_experiment(settings)
     with locked(settings.folder.path), StopRequest() as stop:
-        run = Run(settings, experiment.method.parts)
+        run = Run(settings, {"task": TaskFingerprint(experiment.task), **experiment.method.parts})
         if run.is_finished:
             print(f"{run.folder} is finished. Raise --num_env_steps to extend it.", file=sys.stderr)
         else:
@@ -50,6 +54,10 @@ def train(settings: Settings, *, bar_line: int = 0) -> Outcome:
     )
 
 
+def build_experiment(settings: Settings) -> Experiment:
+    return (ReplayExperiment if settings.design.ued_algo == "none" else DesignExperiment)(settings)
+
+
 def _carry_out(experiment: Experiment, run: Run, stop: StopRequest, bar_line: int) -> None:
     if run.tally.steps:
         print(f"Resuming {run.folder} from step {run.tally.steps:,}.", file=sys.stderr)
@@ -60,9 +68,9 @@ def _carry_out(experiment: Experiment, run: Run, stop: StopRequest, bar_line: in
                 iteration = experiment.method.iterate()
                 run.tally.add(iteration)
                 last = not run.steps_left
-                if last or is_due(run.tally.updates, run.settings.loop.log_interval):
-                    reporter.log(iteration, experiment.test(run.tally))
-                experiment.record(run.logs, run.tally, last=last)
+                if (figures := experiment.measure(iteration, run.tally, last=last)) is not None:
+                    reporter.log(iteration, figures)
+                experiment.record(iteration, run.tally, run.logs, last=last)
                 run.save_if_due()
                 reporter.advance()
             run.save()

@@ -6,11 +6,13 @@ from typing import Any, Protocol
 
 from algos.contract import Learner, Rollout
 
+Figures = dict[str, float | None]  # None where there was nothing to measure
+
 
 @dataclass(frozen=True, kw_only=True)
 class Iteration:
     rollout: Rollout  # the student's
-    figures: dict[str, float]  # for the log
+    figures: Mapping[str, float | None]  # for the log
     student_updates: int = 1
     other_steps: int = 0  # played by anyone but the student, or only to probe
 

@@ -6,8 +6,7 @@ import time
 from tqdm import tqdm
 
 from envs.families import resolve
-from training.experiment import Figures
-from training.method import Iteration
+from training.method import Figures, Iteration
 from training.run import Run
 
 
@@ -34,13 +33,13 @@ class Reporter:
     def advance(self) -> None:
         self._bar.update(self._run.tally.steps - self._bar.n)
 
-    def log(self, iteration: Iteration, tests: Figures) -> None:
+    def log(self, iteration: Iteration, measured: Figures) -> None:
         tally, now = self._run.tally, time.perf_counter()
         recent = tally.recent().summary(solvable=self._solvable)
         row: Figures = {
             **iteration.figures,
             **{f"train:{name}": value for name, value in recent.items()},
-            **tests,
+            **measured,
             "sps": (tally.steps - self._last_steps) / (now - self._last_time),
             "updates": tally.updates,
             "total_student_grad_updates": tally.student_updates,
@@ -52,7 +51,7 @@ class Reporter:
         shown = {on: row.get(f"{on}:mean_episode_return") for on in ("train", "test")}
         self._bar.set_postfix({on: f"{x:.2f}" for on, x in shown.items() if x is not None}, False)
         if self._run.settings.loop.verbose:
-            lines = (f"  {name:<40}{x:.6g}" for name, x in row.items() if x is not None)
+            lines = (f"  {name:<48} {x:.6g}" for name, x in row.items() if x is not None)
             tqdm.write("\n".join([f"step {tally.steps:,}", *lines]))
 
     def close(self) -> None:

@@ -79,21 +79,22 @@ class Run:
             self.save()
 
     def save_if_due(self) -> None:
-        loop, updates = self.settings.loop, self.tally.updates
-        if loop.archive_interval and updates % loop.archive_interval == 0:
-            self.save(archive=True)
-        elif (loop.checkpoint_interval and updates % loop.checkpoint_interval == 0) or (
+        loop, tally = self.settings.loop, self.tally
+        count = tally.updates if loop.checkpoint_basis == "num_updates" else tally.student_updates
+        if loop.archive_interval and count % loop.archive_interval == 0:
+            self.save(archive=f"model_{count}.tar")
+        elif (loop.checkpoint_interval and count % loop.checkpoint_interval == 0) or (
             0 < 60 * loop.save_interval <= time.monotonic() - self._saved_at
         ):
             self.save()
 
-    def save(self, *, archive: bool = False) -> None:
+    def save(self, *, archive: str | None = None) -> None:
         if self.settings.loop.disable_checkpoint or self.saved_updates == self.tally.updates:
             return
         state = {name: part.state_dict() for name, part in self._parts.items()}
         state |= {"args": self.settings.as_flags(), "logs": self.logs.state_dict()}
         if archive:
-            save_checkpoint(self.folder / f"model_{self.tally.updates}.tar", state)
+            save_checkpoint(self.folder / archive, state)
         save_checkpoint(self._checkpoint, state)
         self.saved_updates, self._saved_at = self.tally.updates, time.monotonic()
 

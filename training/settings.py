@@ -13,6 +13,7 @@ from algos.config import PPOConfig
 from envs.config import EnvConfig
 from level_replay.config import SamplerConfig, SecondaryConfig
 from models.config import NetworkConfig
+from paired.config import DesignConfig, DesignerConfig
 from run_store.config import FolderConfig
 from training.config import LevelsConfig, LoopConfig
 
@@ -27,6 +28,8 @@ class Settings:
     learner: PPOConfig
     replay: SamplerConfig
     secondary: SecondaryConfig
+    design: DesignConfig
+    designer: DesignerConfig
 
     @classmethod
     def from_flags(cls, values: Mapping[str, object]) -> "Settings":
@@ -85,7 +88,7 @@ class Section:
             return self.config(**{flag.field: flag.read(values[flag.name]) for flag in given})
         except ValidationError as errors:
             error = errors.errors()[0]
-            flag = FLAGS[self.flag_of(str(error["loc"][0]))]
+            flag = next(flag for flag in self.flags() if flag.field == error["loc"][0])
             raise ValueError(_explain(flag, values.get(flag.name), error["msg"])) from None
 
 
@@ -110,6 +113,8 @@ SECTIONS = (
     Section("learner", "PPO", PPOConfig),
     Section("replay", "Level replay", SamplerConfig, _replay_flag),
     Section("secondary", "Secondary replay strategy", SecondaryConfig, _secondary_flag),
+    Section("design", "Environment design", DesignConfig),
+    Section("designer", "The designer", DesignerConfig),
 )
 FLAGS = {flag.name: flag for section in SECTIONS for flag in section.flags()}
 

@@ -23,13 +23,13 @@ class Split:
     @classmethod
     def of(cls, config: LevelsConfig) -> "Split":
         count = max(config.num_test_seeds, config.final_num_test_seeds)
-        test = _seed_range("test_start_level", config.test_start_level, count)
+        test = seed_range("test_start_level", config.test_start_level, count)
         if config.train_full_distribution:
             return cls(train=None, test=test)
         if config.seed_path:
             train = np.array(read_seeds(expand(config.seed_path)))
         else:
-            train = _seed_range("start_level", config.start_level, config.num_train_seeds)
+            train = seed_range("start_level", config.start_level, config.num_train_seeds)
         if len(shared := np.intersect1d(train, test)):
             raise ValueError(
                 f"{len(shared)} seeds, from {shared[0]} to {shared[-1]}, are both training and "
@@ -53,7 +53,7 @@ class Split:
         return sum(map(set(train).__contains__, test)) / len(test)
 
 
-def _seed_range(flag: str, start: int, count: int) -> Array:
+def seed_range(flag: str, start: int, count: int) -> Array:
     if start + count - 1 > MAX_SEED:
         raise ValueError(f"{count} seeds from --{flag} {start} pass {MAX_SEED}. Start lower.")
     return np.arange(start, start + count)

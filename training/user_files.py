@@ -31,12 +31,12 @@ def read_text(path: Path, limit: int) -> str:
 def read_config(path: Path) -> list[tuple[str, str]]:
     """The (name, value) pairs of a flat JSON or YAML mapping, as the text of flags would be.
 
-    So `1e6` is a number and `off` a word wherever the setting says so. A null is left out.
+    So `1e6` is a number and `off` a word wherever the setting says so. A null is empty text.
     """
     text = read_text(path, MAX_CONFIG_BYTES)
     try:
         if path.suffix.lower() == ".json":
-            text = json.dumps(json.loads(text, object_pairs_hook=_unique), ensure_ascii=False)
+            text = json.dumps(json.loads(text, object_pairs_hook=unique_keys), ensure_ascii=False)
         root = yaml.compose(text, yaml.SafeLoader)
     except (ValueError, yaml.YAMLError) as error:
         raise ValueError(f"{path} is not valid: {' '.join(str(error).split())}.") from None
@@ -48,12 +48,11 @@ def read_config(path: Path) -> list[tuple[str, str]]:
         if not (isinstance(key, yaml.ScalarNode) and isinstance(value, yaml.ScalarNode)):
             name = key.value if isinstance(key, yaml.ScalarNode) else "a key"
             raise ValueError(f"{path}: {name} holds a list or a mapping. Give each flag one value.")
-    return [
-        (key.value, value.value) for key, value in root.value if not value.tag.endswith(":null")
-    ]
+    return [(k.value, "" if v.tag.endswith(":null") else v.value) for k, v in root.value]
 
 
-def _unique(pairs: list[tuple[str, object]]) -> dict[str, object]:
+def unique_keys(pairs: list[tuple[str, object]]) -> dict[str, object]:
+    """For `json.loads`, which would silently keep the last of two equal keys."""
     mapping: dict[str, object] = {}
     for key, value in pairs:
         if key in mapping:

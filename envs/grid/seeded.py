@@ -6,7 +6,6 @@ import torch
 from torch import Tensor
 
 from envs.config import EnvConfig
-from envs.families import resolve
 from envs.grid.generation import LevelGenerator
 from envs.grid.geometry import Geometry
 from envs.grid.simulator import Layouts
@@ -19,7 +18,7 @@ class SeededTask(GridTask):
     """A MiniGrid task. The layouts used most recently are kept, in a cache of fixed size."""
 
     def __init__(self, config: EnvConfig, levels_in_use: int = 0) -> None:
-        generator = LevelGenerator(resolve(config.env_name).name)
+        generator = LevelGenerator(config.env_name)
         geometry = Geometry(generator.width, generator.height)
         super().__init__(config, geometry, see_through_walls=generator.see_through_walls)
         self._generate = lru_cache(2 * levels_in_use + _SPARE_LAYOUTS)(generator)

@@ -4,14 +4,17 @@ from collections.abc import Callable
 from dataclasses import dataclass, fields
 from typing import Any
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from envs.contract import Observation, Step
 from envs.grid.cells import AGENT, CELLS, EMPTY, WALL
 from envs.grid.geometry import Geometry
+from envs.grid.pictures import draw
 from envs.grid.rules import outcome_table
-from envs.grid.views import View
+from envs.grid.views import FullView, View
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,6 +63,7 @@ class GridEnv:
     ) -> None:
         self.num_slots = num_slots
         self.device = device
+        self._geometry = geometry
         self._view = view
         self._lay_out = lay_out
         front = geometry.front()
@@ -110,6 +114,11 @@ class GridEnv:
             truncated=truncated,
             level=boards.level,
         )
+
+    def render(self) -> NDArray[np.uint8]:
+        view = FullView(self._geometry, self.device)
+        cells = view(self._boards.cells, self._boards.counters[:, 0])
+        return draw(cells.view(-1, *view.shape).cpu().numpy())
 
     def state_dict(self) -> dict[str, Any]:
         return self._boards.tensors()

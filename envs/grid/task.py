@@ -17,7 +17,7 @@ class GridTask(ABC):
 
     def __init__(self, config: EnvConfig, geometry: Geometry, *, see_through_walls: bool) -> None:
         self.geometry = geometry
-        self._see_through_walls = see_through_walls
+        self.see_through_walls = see_through_walls
         self._side = config.view_size if config.view == "partial" else None
         image = (self._side or geometry.width, self._side or geometry.height, 3)
         self.observation_shapes: dict[str, tuple[int, ...]] = {"image": image, "direction": ()}
@@ -28,11 +28,21 @@ class GridTask(ABC):
 
     def make(self, num_slots: int, device: torch.device) -> GridEnv:
         view = make_view(
-            self.geometry, self._side, see_through_walls=self._see_through_walls, device=device
+            self.geometry, self._side, see_through_walls=self.see_through_walls, device=device
         )
         return GridEnv(
             num_slots, geometry=self.geometry, view=view, lay_out=self.lay_out, device=device
         )
 
     def contents(self, levels: Tensor) -> list[bytes]:
-        return [cells.tobytes() for cells in self.lay_out(levels).cells.cpu().numpy()]
+        layouts = self.lay_out(levels)
+        pairs = zip(layouts.cells.cpu().numpy(), layouts.time_limit.tolist(), strict=True)
+        return [
+            cells.tobytes() + b"%d %d" % (limit, self.see_through_walls) for cells, limit in pairs
+        ]
+
+    def statistics(self, levels: Tensor) -> dict[str, float | None]:
+        return {}
+
+    def as_text(self, level: Tensor) -> str | None:
+        return None

@@ -1,0 +1,116 @@
+"""Maze training at the published settings: 32 x 256 steps, 5 epochs, an LSTM of 256."""
+
+import contextlib
+import io
+import shutil
+import tempfile
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import torch
+from minigrid.core.world_object import Wall
+from minigrid.envs import CrossingEnv
+from minigrid.wrappers import ImgObsWrapper
+from sb3_contrib import RecurrentPPO
+from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
+from stable_baselines3.common.vec_env import DummyVecEnv
+from torch import Tensor, nn
+
+import eval as eval_command
+import train
+from benchmarks.measure import Row, rates, seconds, settings_of
+from benchmarks.memory import resident_megabytes
+from training.loop import build_experiment
+
+SLOTS, STEPS, EPOCHS, INPUTS, UNITS = 32, 256, 5, 149, 256
+MAZE = "--env_name=GoalLastAdversarial --device=cpu --log_action_complexity"
+DR = f"{MAZE} --ued_algo=domain_randomization --entropy_coef=0.1"
+PAIRED = f"{MAZE} --ued_algo=paired --recurrent_adversary_env --adv_entropy_coef=0"
+
+
+def run() -> Iterator[Row]:
+    dr, paired = (build_experiment(settings_of(flags)).method for flags in (DR, PAIRED))
+    bare = partial(_bare_lstm, nn.LSTM(INPUTS, UNITS), torch.randn(STEPS, SLOTS, INPUTS))
+    ours, lstm, designed = seconds(dr.iterate, bare, paired.iterate, rounds=6)
+    yield rates("Maze DR against a bare `nn.LSTM`", SLOTS * STEPS, ours, lstm, "0.5x")
+    yield _in_iterations("A PAIRED iteration, in DR iterations", designed, ours, "5")
+    del paired
+
+    peer = _recurrent_ppo()
+    learn = partial(peer.learn, SLOTS * STEPS, reset_num_timesteps=False)
+    ours, theirs = seconds(dr.iterate, learn, rounds=2)
+    yield rates("Maze DR against RecurrentPPO", SLOTS * STEPS, ours, theirs)
+
+    with tempfile.TemporaryDirectory() as folder:
+        ours, testing = seconds(dr.iterate, _ten_runs(Path(folder)), rounds=2)
+    yield _in_iterations("`eval` of 10 runs, 3 mazes, 100 episodes", testing, ours, "15")
+
+    peak = max(resident_megabytes(f"{PAIRED} --num_env_steps={5 * SLOTS * STEPS}"))
+    yield Row("Peak memory of PAIRED", f"{peak:,.0f} MB", "", "", "3,000 MB")
+
+
+def _in_iterations(what: str, taken: float, iteration: float, target: str) -> Row:
+    return Row(what, f"{taken:.2f} s", f"{iteration:.2f} s", f"{taken / iteration:.1f}", target)
+
+
+def _bare_lstm(lstm: nn.LSTM, inputs: Tensor) -> None:
+    with torch.no_grad():
+        state = None
+        for step in inputs.split(1):
+            _, state = lstm(step, state)
+    for _ in range(EPOCHS):
+        lstm.zero_grad()
+        lstm(inputs)[0].sum().backward()
+
+
+def _ten_runs(folder: Path) -> Any:
+    """Untrained policies, the dearest to test: their episodes run to the limit."""
+
+    def quietly(main: Any, flags: str) -> None:
+        with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
+            if main(flags.split()):
+                raise RuntimeError(f"Failed: {flags}")
+
+    quietly(train.main, f"{DR} --log_dir={folder} --xpid=run_0 --num_env_steps={SLOTS * STEPS}")
+    for index in range(1, 10):
+        shutil.copytree(folder / "run_0", folder / f"run_{index}")
+    flags = f"--base_path={folder} --prefix=run --result_path={folder} --device=cpu"
+    return partial(quietly, eval_command.main, flags)
+
+
+class Encoder(BaseFeaturesExtractor):
+    def __init__(self, space: Any) -> None:
+        super().__init__(space, features_dim=144)
+        self.layers = nn.Sequential(nn.Conv2d(3, 16, 3), nn.ReLU(), nn.Flatten())
+
+    def forward(self, image: Tensor) -> Tensor:
+        return self.layers(image / 10)
+
+
+def _minigrid_maze() -> Any:
+    options = {"max_steps": 250, "agent_view_size": 5}
+    env = CrossingEnv(size=15, num_crossings=2, obstacle_type=Wall, **options)
+    env.see_through_walls = True
+    return ImgObsWrapper(env)
+
+
+def _recurrent_ppo() -> RecurrentPPO:
+    return RecurrentPPO(
+        "CnnLstmPolicy",
+        DummyVecEnv([_minigrid_maze] * SLOTS),
+        learning_rate=1e-4,
+        n_steps=STEPS,
+        batch_size=SLOTS * STEPS,
+        n_epochs=EPOCHS,
+        policy_kwargs={
+            "features_extractor_class": Encoder,
+            "net_arch": [32],
+            "normalize_images": False,
+            "lstm_hidden_size": UNITS,
+            "shared_lstm": True,
+            "enable_critic_lstm": False,
+        },
+        device="cpu",
+    )

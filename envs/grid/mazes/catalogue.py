@@ -1,0 +1,54 @@
+"""The named mazes."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True, kw_only=True)
+class Blueprint:
+    """The rules under which a maze is designed."""
+
+    side: int = 15
+    blocks: int = 50
+    time_limit: int = 250
+    goal_last: bool = True  # blocks, goal, agent; otherwise goal, agent, blocks
+    variable_blocks: bool = False  # the first action also chooses how many
+    goal_noise: float = 0.0  # the chance that the goal goes to a random cell instead
+    see_through_walls: bool = True
+
+    @property
+    def design_steps(self) -> int:
+        return self.blocks + 2
+
+    @property
+    def inner_cells(self) -> int:
+        return (self.side - 2) ** 2
+
+
+def _named(name: str) -> str:
+    return f"MultiGrid-{name}-v0"
+
+
+_BLUEPRINTS = {
+    "Adversarial": Blueprint(goal_last=False),
+    "NoisyAdversarial": Blueprint(goal_last=False, goal_noise=0.3),
+    "MediumAdversarial": Blueprint(side=10, blocks=30, time_limit=200, goal_last=False),
+    "MiniAdversarial": Blueprint(side=6, blocks=7, time_limit=50, goal_last=False),
+    "MiniGoalLastAdversarial": Blueprint(side=6, blocks=7, time_limit=50),
+    "GoalLastAdversarial": Blueprint(),
+    "GoalLastOpaqueWallsAdversarial": Blueprint(see_through_walls=False),
+    "GoalLastFewerBlocksAdversarial": Blueprint(blocks=25),
+    "GoalLastFewerBlocksOpaqueWallsAdversarial": Blueprint(blocks=25, see_through_walls=False),
+    "GoalLastVariableBlocksAdversarialEnv": Blueprint(blocks=60, variable_blocks=True),
+    "GoalLastVariableBlocksAdversarialEnv-Edit": Blueprint(blocks=60, variable_blocks=True),
+    "GoalLastEmptyAdversarialEnv-Edit": Blueprint(blocks=0),
+}
+DESIGNED = {_named(name): blueprint for name, blueprint in _BLUEPRINTS.items()}
+PERFECT_SIDES = {
+    _named(f"PerfectMaze{size}"): side
+    for size, side in {"Small": 11, "Medium": 21, "Large": 51, "XL": 101}.items()
+}
+# The layouts are those of Dennis et al. (2020) and Jiang et al. (2021).
+DRAWN = {
+    _named(path.stem): path for path in sorted(Path(__file__).with_name("drawn").glob("*.txt"))
+}

@@ -1,0 +1,95 @@
+"""Designing mazes, as an environment: each action names the inner cell for the next piece."""
+
+import torch
+from torch import Tensor
+
+from envs.contract import Observation, Step
+from envs.grid.cells import AGENT, CELLS, EMPTY, GOAL, WALL
+from envs.grid.mazes.catalogue import Blueprint
+
+NOISE_SIZE = 50
+
+
+class MazeDesign:
+    """An episode takes `num_steps` steps in every slot, and pays nothing.
+
+    An observation is the whole grid (`image`), the `time_step`, and uniform numbers (`random_z`).
+    A block on a taken cell does nothing. The goal and the agent clear a wall. An agent that is put
+    on the goal goes to a random free cell.
+    """
+
+    def __init__(self, blueprint: Blueprint, num_slots: int, device: torch.device) -> None:
+        self.num_slots = num_slots
+        self.device = device
+        self.num_steps = blueprint.design_steps
+        self.num_actions = blueprint.inner_cells
+        self.observation_shapes = {
+            "image": (blueprint.side, blueprint.side, 3),
+            "time_step": (),
+            "random_z": (NOISE_SIZE,),
+        }
+        self._blueprint = blueprint
+        self._palette = torch.tensor([cell[:3] for cell in CELLS], dtype=torch.uint8, device=device)
+
+    def reset(self, levels: Tensor) -> Observation:
+        """Start on empty rooms. `levels` are seeds, of all that a design leaves to chance."""
+        blueprint = self._blueprint
+        self._seeds = levels.to(self.device)
+        sizes = [
+            1,
+            1,
+            blueprint.inner_cells,
+            blueprint.inner_cells,
+            (self.num_steps + 1) * NOISE_SIZE,
+        ]
+        generators = (torch.Generator().manual_seed(seed) for seed in levels.tolist())
+        chance = torch.stack([torch.rand(sum(sizes), generator=each) for each in generators])
+        direction, noise, goal_order, agent_order, z = chance.to(self.device).split(sizes, dim=1)
+        self._agent = (AGENT + (4 * direction).long()).to(torch.uint8)
+        self._goal_strays = noise < blueprint.goal_noise
+        self._goal_order, self._agent_order = goal_order, agent_order
+        self._z = z.view(self.num_slots, -1, NOISE_SIZE)
+        self._blocks = torch.full_like(self._seeds[:, None], blueprint.blocks)
+        self._inner = torch.full_like(goal_order, EMPTY, dtype=torch.uint8)  # row by row
+        self._time = 0
+        return self._observe()
+
+    def step(self, action: Tensor) -> Step:
+        blueprint, time, cell = self._blueprint, self._time, action[:, None]
+        if blueprint.variable_blocks and time == 0:
+            self._blocks = cell * blueprint.blocks // blueprint.inner_cells
+        goal_time = self._blocks * blueprint.goal_last
+        is_goal, is_agent = goal_time == time, goal_time + 1 == time
+        is_block = (time < self._blocks + 2) & ~is_goal & ~is_agent
+
+        found = self._inner.gather(1, cell)
+        strays = (is_goal & self._goal_strays) | (is_agent & (found == GOAL))
+        order = torch.where(is_goal, self._goal_order, self._agent_order)
+        free_cell = order.masked_fill(self._inner != EMPTY, -1).argmax(dim=1, keepdim=True)
+        piece = found.masked_fill(is_block & (found == EMPTY), WALL).masked_fill(is_goal, GOAL)
+        piece = torch.where(is_agent, self._agent, piece)
+        self._inner = self._inner.scatter(1, torch.where(strays, free_cell, cell), piece)
+
+        self._time += 1
+        observation = self._observe()
+        done = torch.full((self.num_slots,), self._time == self.num_steps, device=self.device)
+        return Step(
+            observation=observation,
+            last_observation=observation,
+            reward=torch.zeros(self.num_slots, device=self.device),
+            terminated=done,
+            truncated=torch.zeros_like(done),
+            level=self._seeds,
+        )
+
+    def designs(self) -> Tensor:
+        """The mazes as they stand: cell codes [slots, width, height]."""
+        inner = self._inner.view(self.num_slots, self._blueprint.side - 2, -1).transpose(1, 2)
+        return torch.nn.functional.pad(inner, (1, 1, 1, 1), value=WALL)
+
+    def _observe(self) -> Observation:
+        return {
+            "image": self._palette[self.designs().long()],
+            "time_step": torch.full_like(self._seeds, self._time),
+            "random_z": self._z[:, self._time],
+        }

@@ -1,0 +1,47 @@
+"""Random mazes, each from its own generator. A maze is cell codes [width, height]."""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import minimum_spanning_tree
+
+from envs.grid.cells import AGENT, EMPTY, GOAL, WALL
+from envs.grid.mazes.catalogue import Blueprint
+from envs.grid.mazes.text import Drawing
+
+Maze = NDArray[np.uint8]
+
+
+def scattered(blueprint: Blueprint, rng: np.random.Generator) -> Maze:
+    """Domain randomisation: the goal, the agent and half the blocks, each on a free cell.
+
+    With variable blocks, their number is uniform below the budget.
+    """
+    blocks = rng.integers(blueprint.blocks) if blueprint.variable_blocks else blueprint.blocks // 2
+    inner = np.full(blueprint.inner_cells, EMPTY, dtype=np.uint8)
+    inner[0], inner[1], inner[2 : blocks + 2] = GOAL, AGENT + rng.integers(4), WALL
+    cells = np.full((blueprint.side, blueprint.side), WALL, dtype=np.uint8)
+    cells[1:-1, 1:-1] = rng.permutation(inner).reshape(blueprint.side - 2, -1)
+    return cells
+
+
+def perfect(side: int, rng: np.random.Generator) -> Maze:
+    """One route between any two cells, by Kruskal's algorithm; agent and goal in two corners."""
+    rooms = np.arange(side * side).reshape(side, side)[1::2, 1::2]
+    one = np.concatenate([rooms[:-1].ravel(), rooms[:, :-1].ravel()])
+    other = np.concatenate([rooms[1:].ravel(), rooms[:, 1:].ravel()])
+    passages = coo_array((1 + rng.permutation(len(one)), (one, other)), shape=(side * side,) * 2)
+    tree = minimum_spanning_tree(passages).tocoo()
+
+    cells = np.full(side * side, WALL, dtype=np.uint8)
+    cells[rooms] = cells[(tree.row + tree.col) // 2] = EMPTY
+    corners = rooms[[0, 0, -1, -1], [0, -1, 0, -1]]
+    cells[rng.choice(corners, 2, replace=False)] = AGENT, GOAL
+    return cells.reshape(side, side)
+
+
+def from_drawing(drawing: Drawing, rng: np.random.Generator) -> Maze:
+    """The drawing, with one of its goals."""
+    cells = drawing.cells.copy()
+    cells[drawing.goals[rng.integers(len(drawing.goals))]] = GOAL
+    return cells

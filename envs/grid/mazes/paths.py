@@ -1,0 +1,24 @@
+"""Shortest paths through a batch of mazes."""
+
+import torch
+from torch import Tensor
+
+from envs.grid.cells import AGENT, GOAL, WALL
+
+NO_PATH = -1
+
+
+def shortest_paths(cells: Tensor) -> Tensor:
+    """Cells from the agent to the goal in mazes [levels, width, height], or NO_PATH."""
+    frontier = (cells >= AGENT) & (cells < AGENT + 4)
+    unvisited, goal = (cells != WALL) & ~frontier, cells == GOAL
+    lengths = torch.full((len(cells),), NO_PATH, device=cells.device)
+    distance = 0
+    while frontier.any():
+        distance += 1
+        around = torch.nn.functional.pad(frontier, (1, 1, 1, 1))
+        sideways = around[:, :-2, 1:-1] | around[:, 2:, 1:-1]
+        frontier = (sideways | around[:, 1:-1, :-2] | around[:, 1:-1, 2:]) & unvisited
+        unvisited &= ~frontier
+        lengths[(frontier & goal).flatten(1).any(dim=1)] = distance
+    return lengths

@@ -1,0 +1,91 @@
+"""Mazes as tasks. A level is a seed, or a whole layout of cell codes [width, height]."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from envs.config import EnvConfig
+from envs.grid.cells import WALL
+from envs.grid.geometry import Geometry
+from envs.grid.mazes import generation
+from envs.grid.mazes.catalogue import DESIGNED, DRAWN, PERFECT_SIDES, Blueprint
+from envs.grid.mazes.design import MazeDesign
+from envs.grid.mazes.paths import NO_PATH, shortest_paths
+from envs.grid.mazes.text import read_maze, write_maze
+from envs.grid.simulator import Layouts
+from envs.grid.task import GridTask
+
+
+class MazeTask(GridTask):
+    def __init__(
+        self,
+        config: EnvConfig,
+        generate: Callable[[np.random.Generator], generation.Maze],
+        *,
+        time_limit: int,
+        see_through_walls: bool = True,
+    ) -> None:
+        geometry = Geometry(*generate(np.random.default_rng(0)).shape)
+        super().__init__(config, geometry, see_through_walls=see_through_walls)
+        self._generate = generate
+        self._time_limit = time_limit
+
+    def lay_out(self, levels: Tensor) -> Layouts:
+        if levels.ndim == 1:
+            mazes = [self._generate(np.random.default_rng(seed)) for seed in levels.tolist()]
+            levels = torch.from_numpy(np.stack(mazes))
+        return Layouts(cells=levels, time_limit=torch.full((len(levels),), self._time_limit))
+
+    def statistics(self, levels: Tensor) -> dict[str, float | None]:
+        """Means over the levels. One without a path counts as its inner cells plus one."""
+        cells = self.lay_out(levels).cells
+        inner, lengths = cells[:, 1:-1, 1:-1].flatten(1), shortest_paths(cells).double()
+        passable = lengths != NO_PATH
+        return {
+            "num_blocks": float((inner == WALL).sum(dim=1).double().mean()),
+            "passable_ratio": float(passable.double().mean()),
+            "shortest_path_length": float(lengths.where(passable, inner.shape[1] + 1).mean()),
+            "solved_path_length": float(lengths[passable].mean()) if passable.any() else None,
+        }
+
+    def as_text(self, level: Tensor) -> str:
+        cells = self.lay_out(level[None]).cells[0].cpu().numpy()
+        return write_maze(
+            cells, max_steps=self._time_limit, see_through_walls=self.see_through_walls
+        )
+
+
+class DesignedMazeTask(MazeTask):
+    """Its seeds are the levels of domain randomisation; its designer makes layouts."""
+
+    def __init__(self, config: EnvConfig, blueprint: Blueprint) -> None:
+        super().__init__(
+            config,
+            partial(generation.scattered, blueprint),
+            time_limit=blueprint.time_limit,
+            see_through_walls=blueprint.see_through_walls,
+        )
+        self._blueprint = blueprint
+
+    def make_design(self, num_slots: int, device: torch.device) -> MazeDesign:
+        return MazeDesign(self._blueprint, num_slots, device)
+
+
+def maze_task(config: EnvConfig) -> MazeTask:
+    """The maze that `config.env_name` gives the full name of, or the path to."""
+    name = config.env_name
+    if name in DESIGNED:
+        return DesignedMazeTask(config, DESIGNED[name])
+    if side := PERFECT_SIDES.get(name):
+        return MazeTask(config, partial(generation.perfect, side), time_limit=2 * side * side)
+    drawing = read_maze(DRAWN.get(name, Path(name)))
+    return MazeTask(
+        config,
+        partial(generation.from_drawing, drawing),
+        time_limit=drawing.max_steps,
+        see_through_walls=drawing.see_through_walls,
+    )

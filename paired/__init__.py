@@ -1,0 +1,1 @@
+"""Curricula that make levels: the designer, and what it is paid."""

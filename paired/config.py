@@ -1,0 +1,55 @@
+"""Settings of unsupervised environment design."""
+
+from typing import Literal
+
+from pydantic import ConfigDict, Field
+from pydantic.dataclasses import dataclass
+
+_STRICT = ConfigDict(extra="forbid", allow_inf_nan=False)
+HAS_DESIGNER = ("paired", "flexible_paired", "minimax")
+
+
+@dataclass(frozen=True, kw_only=True, config=_STRICT)
+class DesignConfig:
+    ued_algo: Literal["none", "domain_randomization", "minimax", "paired", "flexible_paired"] = (
+        Field(
+            default="none",
+            description="Who makes the levels. none: level replay chooses among seeds.",
+        )
+    )
+    singleton_env: bool = Field(
+        default=False, description="Domain randomisation draws one level, and keeps to it."
+    )
+    screenshot_interval: int = Field(
+        default=100, ge=0, description="Updates between pictures of the levels. 0: none."
+    )
+    log_action_complexity: bool = Field(
+        default=False, description="Log the Lempel-Ziv complexity of the students' episodes."
+    )
+    test_env_names: str = Field(
+        default="", description="Environments or maze files to test on, separated by commas."
+    )
+    test_interval: int = Field(default=250, ge=0, description="Updates between tests. 0: none.")
+    test_num_episodes: int = Field(
+        default=10, ge=1, le=10_000, description="Episodes on each environment in a test."
+    )
+    test_num_processes: int = Field(
+        default=2, ge=1, description="Accepted from the original. All episodes run as one batch."
+    )
+
+
+@dataclass(frozen=True, kw_only=True, config=_STRICT)
+class DesignerConfig:
+    """Where the designer's PPO differs from the students'."""
+
+    recurrent_adversary_env: bool = Field(default=False, description="Give the designer a memory.")
+    adv_entropy_coef: float = Field(default=0.005, ge=0, description="Weight of its entropy bonus.")
+    adv_ppo_epoch: int = Field(default=5, ge=1, le=1000, description="Its passes over a rollout.")
+    adv_num_mini_batch: int = Field(default=1, ge=1, description="Its minibatches in a pass.")
+    adv_max_grad_norm: float = Field(default=0.5, gt=0, description="Its longest gradient.")
+    adv_normalize_returns: bool = Field(
+        default=False, description="Divide its payoff by the payoffs' running deviation."
+    )
+    adv_clip_reward: float = Field(
+        default=0.0, ge=0, description="Then clip its payoff to this size. 0: do not."
+    )

@@ -1,0 +1,43 @@
+"""A learner that is set levels, and starts fresh episodes on them in every rollout."""
+
+from dataclasses import dataclass
+
+from torch import Tensor
+
+from algos.collect import Collector, LevelSource
+from algos.contract import Learner, Rollout
+from envs.contract import Environment
+from paired.complexity import action_complexity
+from paired.payoffs import ReturnStats
+
+
+@dataclass(frozen=True, kw_only=True)
+class Lesson:
+    rollout: Rollout
+    returns: ReturnStats
+    figures: dict[str, float | None]
+
+
+class Student:
+    def __init__(
+        self, env: Environment, learner: Learner, *, num_steps: int, log_complexity: bool = False
+    ) -> None:
+        self.learner = learner
+        self.num_slots = env.num_slots
+        self._collector = Collector(env, learner)
+        self._num_steps = num_steps
+        self._log_complexity = log_complexity
+
+    def train_on(self, levels: Tensor, then: LevelSource | None = None) -> Lesson:
+        """Play one rollout and learn from it. A slot repeats its level, unless `then` has more."""
+        self._collector.restart(levels)
+        rollout = self._collector.collect(self._num_steps, then)
+        figures: dict[str, float | None] = {
+            **self.learner.update(rollout, self.learner.assess(rollout))
+        }
+        if self._log_complexity:
+            figures["action_complexity"] = action_complexity(
+                action=rollout.action, done=rollout.done
+            )
+        returns = ReturnStats.of(returns=rollout.return_so_far, finished=rollout.done)
+        return Lesson(rollout=rollout, returns=returns, figures=figures)

@@ -1,0 +1,31 @@
+"""Screenshots and videos. A picture is uint8 RGB [rows, columns, 3]."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from run_store.atomic import replacing
+
+
+def save_screenshot(run: Path, update: int, pictures: NDArray[np.uint8], text: str | None) -> None:
+    """The pictures side by side as screenshots/update_<n>.png, and `text` as a .txt beside it."""
+    path = run / "screenshots" / f"update_{update}.png"
+    path.parent.mkdir(exist_ok=True)
+    gap = 8
+    spaced = np.pad(pictures, ((0, 0), (0, 0), (0, gap), (0, 0)), constant_values=255)
+    with replacing(path) as file:
+        Image.fromarray(np.hstack(list(spaced))[:, :-gap]).save(file, "PNG")
+    if text is not None:
+        with replacing(path.with_suffix(".txt")) as file:
+            file.write(text.encode())
+
+
+def save_video(path: Path, frames: Sequence[NDArray[np.uint8]]) -> None:
+    """A looping GIF of ten frames a second."""
+    path.parent.mkdir(exist_ok=True)
+    first, *rest = (Image.fromarray(frame) for frame in frames)
+    with replacing(path) as file:
+        first.save(file, "GIF", save_all=True, append_images=rest, duration=100, loop=0)

@@ -1,0 +1,1 @@
+"""The published settings, and the commands that run them."""

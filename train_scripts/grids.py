@@ -1,0 +1,121 @@
+"""Grids of settings: `{"grid": {flag: [values]}}`, fully crossed."""
+
+import itertools
+import json
+import math
+from pathlib import Path
+from string import Template
+
+from pydantic import ConfigDict, Field
+from pydantic.dataclasses import dataclass
+
+from arguments import flags_from_pairs, settings_from
+from run_store.config import expand
+from training.checks import check_together
+from training.settings import Settings
+from training.user_files import MAX_CONFIG_BYTES, read_text, unique_keys
+
+CONFIGS = Path(__file__).with_name("configs")
+FIRST_SEED = 88  # as in the original scripts
+MAX_COMMANDS = 10_000
+
+
+@dataclass(frozen=True, kw_only=True, config=ConfigDict(extra="forbid"))
+class GridConfig:
+    json: str = Field(default="", description="The grid, such as minigrid/paired, or a file.")
+    dir: str = Field(default="", description="Where to look for it, in place of the shipped grids.")
+    num_trials: int = Field(default=1, ge=1, le=MAX_COMMANDS, description="Seeds of each setting.")
+    start_index: int = Field(default=0, ge=0, description="The number of the first trial.")
+    count: bool = Field(default=False, description="End with the count, as a shell comment.")
+    checkpoint: bool = Field(default=False, description="Resume even if the grid says not to.")
+
+
+def trials(config: GridConfig) -> list[dict[str, str]]:
+    """The flags of every run, all checked. Trial i adds i to the seed, and `_i` to the name."""
+    path = _find(config)
+    grid, prefix = _read(path)
+    if math.prod(map(len, grid.values())) * config.num_trials > MAX_COMMANDS:
+        raise ValueError(f"{path} makes over {MAX_COMMANDS:,} commands. Split it.")
+    points = [
+        flags_from_pairs(zip(grid, values, strict=True), path)
+        for values in itertools.product(*grid.values())
+    ]
+    try:
+        settings = [settings_from({k: v for k, v in p.items() if k != "xpid"}) for p in points]
+        for each in settings:
+            check_together(each)
+        names = [
+            _name(each, p.get("xpid"), prefix) for each, p in zip(settings, points, strict=True)
+        ]
+    except ValueError as error:
+        raise ValueError(f"{path}: {error}") from None
+    if len(set(names)) < len(names):  # tell them apart by all that varies
+        varied = [flag for flag in points[0] if len({point[flag] for point in points}) > 1]
+        names = [
+            name + "".join(f"-{flag}{point[flag].replace('/', '_')}" for flag in varied)
+            for name, point in zip(names, points, strict=True)
+        ]
+
+    extra = {"checkpoint": "True"} if config.checkpoint else {}
+    return [
+        {"xpid": "", **point, **extra}
+        | {
+            "xpid": f"{name}_{trial}",
+            "seed": str(trial + (each.loop.seed if "seed" in point else FIRST_SEED)),
+        }
+        for point, name, each in zip(points, names, settings, strict=True)
+        for trial in range(config.start_index, config.start_index + config.num_trials)
+    ]
+
+
+def _find(config: GridConfig) -> Path:
+    folder = expand(config.dir) if config.dir else CONFIGS
+    name = expand(config.json.removesuffix(".json") + ".json")
+    for path in (folder / name, name):
+        if path.is_file():
+            return path
+    known = sorted(str(p.relative_to(folder).with_suffix("")) for p in folder.glob("*/*.json"))
+    known += sorted(path.stem for path in folder.glob("*.json"))
+    raise ValueError(
+        f"There is no grid {config.json!r}. For --json, {folder} has: {', '.join(known)}."
+    )
+
+
+def _read(path: Path) -> tuple[dict[str, list[str]], str]:
+    text = read_text(path, MAX_CONFIG_BYTES)
+    try:
+        content = json.loads(text, object_pairs_hook=unique_keys)
+    except (ValueError, RecursionError) as error:
+        raise ValueError(f"{path} is not valid JSON: {error}.") from None
+    if not isinstance(content, dict) or not isinstance(content.get("grid"), dict):
+        raise ValueError(f'{path} should be like {{"grid": {{"lr": [0.001, 0.0001]}}}}.')
+    grid = {}
+    for flag, given in content["grid"].items():
+        values = given if isinstance(given, list) else [given]
+        texts = [str(value) for value in values if isinstance(value, str | int | float)]
+        if values != [None]:
+            if not texts or len(set(texts)) < len(values):
+                raise ValueError(
+                    f"{path}: give {flag} a list of different numbers, words or booleans."
+                )
+            grid[flag] = texts
+    return grid, str(content.get("xpid_prefix", ""))
+
+
+def _name(settings: Settings, template: str | None, prefix: str) -> str:
+    """The grid's own `xpid`, with `$flag`s filled in, or else the original scripts' name."""
+    flags = settings.as_flags()
+    flags["env_name"] = Path(settings.env.env_name).name
+    if template is not None:
+        return Template(template).safe_substitute(flags)
+    recurrent = "a" * flags["recurrent_agent"] + "e" * flags["recurrent_adversary_env"]
+    parts = [
+        "ued",
+        prefix,
+        "{env_name}-{ued_algo}".format_map(flags),
+        recurrent and "{recurrent_arch}{recurrent_hidden_size}".format_map(flags) + recurrent,
+        "lr{lr}-epoch{ppo_epoch}-mb{num_mini_batch}-v{value_loss_coef}".format_map(flags),
+        "henv{adv_entropy_coef}-ha{entropy_coef}".format_map(flags),
+        "tl" * flags["handle_timelimits"],
+    ]
+    return "-".join(filter(None, parts))

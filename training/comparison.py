@@ -1,0 +1,138 @@
+"""Testing several stored runs on the same environments, for `eval`."""
+
+import csv
+import io
+import re
+import statistics
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from envs.config import EnvConfig
+from envs.families import make_task, resolve, resolve_all
+from run_store.atomic import replacing
+from run_store.config import expand
+from run_store.pictures import save_video
+from training.assembly import pick_device
+from training.config import EvalConfig, LoopConfig
+from training.evaluation import film
+from training.method import Figures
+from training.split import Split
+from training.trained import Trained, find_runs, load_trained, what_is_in
+from training.transfer import TransferSuite
+
+MAX_FRAMES = 1000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Comparison:
+    path: Path  # of the CSV
+    scores: dict[int, Figures] = field(default_factory=dict)  # by run index
+    steps: dict[int, int] = field(default_factory=dict)
+    failures: list[str] = field(default_factory=list)
+
+    @property
+    def metrics(self) -> list[str]:
+        return list(dict.fromkeys(name for figures in self.scores.values() for name in figures))
+
+    def as_csv(self) -> str:
+        """A row for each metric, and a column for each run."""
+        text = io.StringIO()
+        writer = csv.writer(text, lineterminator="\n")
+        writer.writerow(["metric", *self.scores])
+        for metric in self.metrics:
+            writer.writerow(
+                [metric, *(_cell(run.get(metric), ".8g") for run in self.scores.values())]
+            )
+        return text.getvalue()
+
+    def as_text(self) -> str:
+        """The same, with the mean and the sample standard deviation across runs."""
+        width = max(map(len, self.metrics))
+        rows = [("run", [*map(str, self.scores), "mean", "std"])]
+        for metric in self.metrics:
+            values = [run.get(metric) for run in self.scores.values()]
+            known = [value for value in values if value is not None]
+            values += [statistics.mean(known), statistics.stdev(known) if len(known) > 1 else None]
+            rows.append((metric, [_cell(value, ".3f") or "-" for value in values]))
+        return "\n".join(
+            f"{name:<{width}}" + "".join(f"{c:>8}" for c in cells) for name, cells in rows
+        )
+
+
+def compare(config: EvalConfig) -> Comparison:
+    """Test each run, and write the table after each. A run that fails is noted and passed over."""
+    runs = _runs(config)
+    device = pick_device(LoopConfig(device=config.device))
+    for env in resolve_all(config.env_names):
+        make_task(EnvConfig(env_name=env.name))  # a bad maze is no one run's fault
+    parts = [
+        config.prefix or config.xpid,
+        config.checkpoint_name.removesuffix(".tar"),
+        config.model_name,
+    ]
+    name = "-".join([parts[0], *(part for part in parts[1:] if part not in ("model", "agent"))])
+    comparison = Comparison(path=_results_folder(config) / f"{name.replace('/', '-')}.csv")
+
+    for index, folder in runs.items():
+        try:
+            trained = load_trained(folder / config.checkpoint_name, config.model_name)
+            suite = _suite(trained, config)
+        except (ValueError, OSError) as error:
+            comparison.failures.append(f"{folder.name}: {error}")
+            continue
+        policy = trained.policy.to(device)
+        comparison.scores[index] = suite.scores(
+            policy, seed=config.seed, deterministic=config.deterministic
+        )
+        comparison.steps[index] = trained.steps
+        with replacing(comparison.path) as file:
+            file.write(comparison.as_csv().encode())
+        for env_name, task in suite.tasks.items() if config.record_video else ():
+            frames = film(
+                policy,
+                task,
+                suite.levels[0],
+                seed=config.seed,
+                deterministic=config.deterministic,
+                most=MAX_FRAMES,
+            )
+            label = re.sub(r"[^\w.-]+", "_", env_name).strip("_")[-100:]
+            save_video(
+                comparison.path.parent / "videos" / f"{comparison.path.stem}_{index}-{label}.gif",
+                frames,
+            )
+    return comparison
+
+
+def _runs(config: EvalConfig) -> dict[int, Path]:
+    base = expand(config.base_path)
+    if config.prefix:
+        return dict(list(find_runs(base, config.prefix).items())[: config.max_seeds or None])
+    if not (base / config.xpid).is_dir():
+        raise ValueError(f"There is no run {config.xpid}. {what_is_in(base)}")
+    return {0: base / config.xpid}
+
+
+def _results_folder(config: EvalConfig) -> Path:
+    folder = expand(config.result_path)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise ValueError(
+            f"Cannot write to {folder}: {error.strerror}. See --result_path."
+        ) from None
+    return folder
+
+
+def _suite(trained: Trained, config: EvalConfig) -> TransferSuite:
+    settings = trained.settings
+    names = config.env_names or settings.design.test_env_names or settings.env.env_name
+    if settings.design.ued_algo == "none" and resolve(settings.env.env_name) in resolve_all(names):
+        Split.of(
+            replace(settings.levels, final_num_test_seeds=config.num_episodes)
+        )  # none trained on
+    return TransferSuite(settings, names, config.num_episodes)
+
+
+def _cell(value: float | None, style: str) -> str:
+    return "" if value is None else format(value, style)

@@ -1,0 +1,80 @@
+"""Training on seeded levels under a level sampler, tested on held-out seeds."""
+
+from typing import Any
+
+import numpy as np
+import torch
+
+from envs.families import make_task, resolve
+from level_replay import LevelSampler
+from run_store.logs import Logs
+from training.assembly import Stream, make_learner, pick_device, seed_for
+from training.curriculum import ReplayCurriculum
+from training.evaluation import evaluate
+from training.experiment import is_due
+from training.method import Figures, Iteration
+from training.plr import PLR
+from training.settings import Settings
+from training.split import Split
+from training.tally import Tally
+
+
+class ReplayExperiment:
+    def __init__(self, settings: Settings) -> None:
+        loop, device = settings.loop, pick_device(settings.loop)
+        self._settings = settings
+        self._split = Split.of(settings.levels)
+        self._sampler = LevelSampler(
+            self._split.train,
+            settings.replay,
+            secondary=settings.secondary,
+            seed=seed_for(loop.seed, Stream.CURRICULUM),
+            held_out=self._split.test,
+        )
+        self.task = make_task(settings.env, levels_in_use=len(self._sampler.levels))
+        self.method = PLR(
+            self.task.make(loop.num_processes, device),
+            ReplayCurriculum(self._sampler),
+            make_learner(settings, self.task),
+            num_steps=loop.num_steps,
+        )
+
+    def measure(self, iteration: Iteration, tally: Tally, *, last: bool) -> Figures | None:
+        if not is_due(tally.updates, self._settings.loop.log_interval, last):
+            return None
+        summaries = self._play(self._settings.levels.num_test_seeds, occasion=tally.updates)
+        return {
+            f"{on}:{name}": x for on, figures in summaries.items() for name, x in figures.items()
+        }
+
+    def record(self, iteration: Iteration, tally: Tally, logs: Logs, *, last: bool) -> None:
+        levels = self._sampler.levels
+        if len(levels) and is_due(tally.updates, self._settings.loop.weight_log_interval, last):
+            weights = self._sampler.probabilities()
+            logs.log_level_weights(
+                tally.steps, levels, weights, is_buffer=self._split.train is None
+            )
+
+    def conclude(self) -> dict[str, Any]:
+        count = self._settings.levels.final_num_test_seeds
+        summaries = self._play(count, occasion=0)
+        return {
+            "num_test_seeds": count,
+            **summaries,
+            "test_overlap": self._split.overlap(self.task),
+        }
+
+    def _play(self, count: int, occasion: int) -> dict[str, Figures]:
+        """Play `count` held-out levels and as many training levels, as one batch."""
+        if count == 0:
+            return {}
+        levels = np.concatenate([self._split.test[:count], self._split.train_sample(count)])
+        seed = seed_for(self._settings.loop.seed, Stream.EVALUATION, occasion)
+        results = evaluate(
+            self.method.student.policy, self.task, torch.from_numpy(levels), seed=seed
+        )
+        solvable = resolve(self._settings.env.env_name).family.solvable
+        return {
+            "test": results[:count].summary(solvable=solvable),
+            "train_eval": results[count:].summary(solvable=solvable),
+        }

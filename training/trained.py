@@ -1,0 +1,57 @@
+"""Finding stored runs, and loading the policies in them."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from envs.families import make_task
+from models.actor_critic import ActorCritic
+from run_store.checkpoint import load_checkpoint
+from training.assembly import make_policy
+from training.settings import Settings
+
+
+@dataclass(frozen=True, kw_only=True)
+class Trained:
+    settings: Settings
+    policy: ActorCritic
+    steps: int
+
+
+def find_runs(base: Path, prefix: str) -> dict[int, Path]:
+    """The folders `<prefix>_<index>` in `base`, by index. If none, an error lists what is."""
+    pattern = base / f"{prefix}_"
+    runs: dict[int, Path] = {}
+    for folder in sorted(pattern.parent.iterdir()) if pattern.parent.is_dir() else ():
+        match = re.fullmatch(rf"{re.escape(pattern.name)}(\d+)", folder.name)
+        if match and folder.is_dir() and runs.setdefault(int(match[1]), folder) != folder:
+            raise ValueError(f"{folder} and {runs[int(match[1])].name} share an index. Rename one.")
+    if not runs:
+        raise ValueError(f"No run matches {pattern}<index>. {what_is_in(base)}")
+    return dict(sorted(runs.items()))
+
+
+def what_is_in(base: Path) -> str:
+    if not base.is_dir():
+        return f"{base} is not a folder; check --base_path."
+    names = sorted({re.sub(r"_\d+$", "_<index>", p.name) for p in base.iterdir() if p.is_dir()})
+    more = f", and {len(names) - 10} more" if len(names) > 10 else ""
+    return f"{base} holds {', '.join(names[:10]) or 'no runs'}{more}."
+
+
+def load_trained(path: Path, name: str = "agent") -> Trained:
+    """The policy stored under `name` in a checkpoint, on the CPU."""
+    if not path.is_file():
+        others = ", ".join(sorted(tar.name for tar in path.parent.glob("*.tar"))) or "no checkpoint"
+        raise ValueError(f"{path} is missing. The folder has {others}; see --model_tar.")
+    state = load_checkpoint(path)
+    if "args" in state and name not in state:
+        raise ValueError(f"{path} has no {name}, as its method trains none. See --model_name.")
+    try:
+        settings = Settings.from_flags(state["args"])
+        policy = make_policy(settings, make_task(settings.env))
+        policy.load_state_dict(state[name]["policy"])
+        return Trained(settings=settings, policy=policy, steps=state["tally"]["steps"])
+    except (KeyError, RuntimeError) as error:
+        cause = str(error).splitlines()[0]
+        raise ValueError(f"{path} does not fit its own settings ({cause}). Restore it.") from None
