@@ -78,7 +78,10 @@ def test_choosing_the_run_the_checkpoint_the_student_and_the_actions(base):
     quick("--prefix= --xpid PREFIX_2")
     assert table("PREFIX_2")["0"].tolist() == everything["2"].tolist()
     quick("--model_name adversary_agent")
-    assert not table("PREFIX-adversary_agent").equals(everything)
+    assert table("PREFIX-adversary_agent").shape == everything.shape
+    stored = torch.load(base / "PREFIX_0/model.tar")["adversary_agent"]["policy"]
+    loaded = load_trained(base / "PREFIX_0/model.tar", "adversary_agent").policy.state_dict()
+    torch.testing.assert_close(loaded, stored)
     quick("--seed 2")
     assert not table().equals(everything)
     quick("--deterministic --env_names MiniMaze")

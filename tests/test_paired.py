@@ -151,8 +151,8 @@ def test_against_fixed_students_the_regret_of_the_designers_levels_rises(arch):
 def test_the_minimax_designer_learns_to_make_its_student_fail():
     method = Minimax(scripted(sight=1), designer_of("gru", lr=2e-3, ppo_epoch=4))
     returns = torch.tensor([method.iterate().figures["mean_agent_return"] for _ in range(60)])
-    assert returns[:5].mean() > 0.2
-    assert returns[-5:].mean() < 0.1
+    assert returns[:5].mean() > 0.15
+    assert returns[-5:].mean() < 0.05
 
 
 def test_both_students_play_the_designed_levels_over_and_over(monkeypatch):

@@ -12,7 +12,7 @@ from envs.families import make_task, resolve, resolve_all
 from run_store.atomic import replacing
 from run_store.config import expand
 from run_store.pictures import save_video
-from training.assembly import pick_device
+from training.assembly import Stream, pick_device, seed_for
 from training.config import EvalConfig, LoopConfig
 from training.evaluation import film
 from training.method import Figures
@@ -81,8 +81,10 @@ def compare(config: EvalConfig) -> Comparison:
             comparison.failures.append(f"{folder.name}: {error}")
             continue
         policy = trained.policy.to(device)
+        # Runs that shared their luck would look more alike than they are.
+        seed = seed_for(trained.settings.loop.seed, Stream.EVALUATION, 0, config.seed)
         comparison.scores[index] = suite.scores(
-            policy, seed=config.seed, deterministic=config.deterministic
+            policy, seed=seed, deterministic=config.deterministic
         )
         comparison.steps[index] = trained.steps
         with replacing(comparison.path) as file:
@@ -92,7 +94,7 @@ def compare(config: EvalConfig) -> Comparison:
                 policy,
                 task,
                 suite.levels[0],
-                seed=config.seed,
+                seed=seed,
                 deterministic=config.deterministic,
                 most=MAX_FRAMES,
             )
