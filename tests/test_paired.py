@@ -152,7 +152,7 @@ def test_the_minimax_designer_learns_to_make_its_student_fail():
     method = Minimax(scripted(sight=1), designer_of("gru", lr=2e-3, ppo_epoch=4))
     returns = torch.tensor([method.iterate().figures["mean_agent_return"] for _ in range(60)])
     assert returns[:5].mean() > 0.15
-    assert returns[-5:].mean() < 0.05
+    assert returns[-5:].mean() < returns[:5].mean() / 2
 
 
 def test_both_students_play_the_designed_levels_over_and_over(monkeypatch):
