@@ -11,6 +11,7 @@ from typing import Any, NoReturn, ParamSpec
 
 from pydantic import TypeAdapter
 
+from algos.config import ALGO_DEFAULTS
 from envs.families import resolve
 from run_store.config import FolderConfig, expand
 from run_store.meta import read_meta
@@ -99,7 +100,7 @@ def build_parser() -> Parser:
 
 
 def parse(argv: Sequence[str] | None = None) -> Arguments:
-    """Settings from, lowest first: the defaults, the family's, the stored run, --config, flags."""
+    """Lowest first: the defaults, the family's, the learner's, the stored run, --config, flags."""
     namespace = build_parser().read(argv)
     given = {}
     if namespace.config:
@@ -121,11 +122,10 @@ def parse(argv: Sequence[str] | None = None) -> Arguments:
 
 
 def settings_from(values: Mapping[str, Any]) -> Settings:
-    """These values, by flag name, over the defaults of the environment's family."""
-    if "env_name" not in values:
-        raise ValueError("No environment was named. Add, say, --env_name MultiRoom-N4-Random.")
-    env = resolve(values["env_name"])
-    return Settings.from_flags({**env.family.defaults, **values, "env_name": env.name})
+    """These values, by flag name, over the learner's defaults and the family's."""
+    env = resolve(values.get("env_name", FLAGS["env_name"].info.default))
+    of_algo = ALGO_DEFAULTS.get(str(FLAGS["algo"].read(values.get("algo"))), {})
+    return Settings.from_flags({**env.family.defaults, **of_algo, **values, "env_name": env.name})
 
 
 def parse_config(config: type, prog: str, description: str, argv: Sequence[str] | None) -> Any:
@@ -153,7 +153,7 @@ def report_errors(main: Callable[P, int]) -> Callable[P, int]:
 
 def describe(flag: Flag) -> str:
     """Help text, with the valid values and the default."""
-    signs = {"ge": ">=", "gt": ">", "le": "<="}
+    signs = {"ge": ">=", "gt": ">", "le": "<=", "lt": "<"}
     bounds = [
         f"{sign} {getattr(rule, name):_}"
         for rule in flag.info.metadata
@@ -161,20 +161,24 @@ def describe(flag: Flag) -> str:
         if hasattr(rule, name)
     ]
     facts = [", ".join(flag.choices), " and ".join(bounds)]
-    if not flag.info.is_required() and flag.info.default != "":
-        facts.append(f"default: {flag.info.default}")
+    default = " ".join(map(str, flag.info.default)) if flag.is_list else flag.info.default
+    if default != "":
+        facts.append(f"default: {default}")
     known = "; ".join(filter(None, facts))
     return f"{flag.info.description} ({known})" if known else str(flag.info.description)
 
 
 class _Collect(argparse.Action):
     def __call__(self, parser: Any, namespace: Any, values: Any, option: str | None = None) -> None:
-        namespace.pairs = [*namespace.pairs, (self.dest, values)]
+        text = values if isinstance(values, str) else " ".join(values)
+        namespace.pairs = [*namespace.pairs, (self.dest, text)]
 
 
 def _options(flag: Flag) -> dict[str, Any]:
     if flag.info.annotation is bool:
         return {"action": _Collect, "nargs": "?", "const": "True", "metavar": "BOOL"}
+    if flag.is_list:
+        return {"action": _Collect, "nargs": "+", "metavar": "N"}
     metavars: dict[object, str] = {int: "N", float: "X"}
     return {"action": _Collect, "metavar": metavars.get(flag.info.annotation, "NAME")}
 

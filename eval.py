@@ -27,6 +27,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     print(f"{config.num_episodes} episodes on each environment, after {steps} steps:")
     print(comparison.as_text())
     print(f"Wrote {comparison.path}" + (", and GIFs in videos/ beside it" * config.record_video))
+    if config.curve:
+        print(f"Wrote {comparison.beside('-curve.csv')} and {comparison.beside('-curve.png')}")
     return 1 if comparison.failures else 0
 
 

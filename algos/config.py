@@ -1,16 +1,34 @@
-"""Settings of the on-policy learner."""
+"""Settings of the on-policy learners."""
 
 from typing import Literal
 
 from pydantic import ConfigDict, Field
 from pydantic.dataclasses import dataclass
 
+_STRICT = ConfigDict(extra="forbid", allow_inf_nan=False)
 
-@dataclass(frozen=True, kw_only=True, config=ConfigDict(extra="forbid", allow_inf_nan=False))
+# Settings, by flag, that suit a learner better than PPO's. Short rollouts are logged less often.
+_SHORT_ROLLOUTS = {
+    "lr": 7e-4,
+    "gamma": 0.99,
+    "log_interval": 100,
+    "weight_log_interval": 100,
+    "checkpoint_interval": 2000,
+}
+ALGO_DEFAULTS: dict[str, dict[str, object]] = {
+    "a2c": {**_SHORT_ROLLOUTS, "num_steps": 5, "use_gae": False},
+    "acer": {**_SHORT_ROLLOUTS, "num_steps": 20, "max_grad_norm": 10.0},
+}
+
+
+@dataclass(frozen=True, kw_only=True, config=_STRICT)
 class PPOConfig:
-    algo: Literal["ppo"] = Field(default="ppo", description="The learner.")
-    lr: float = Field(default=5e-4, gt=0, description="Adam's learning rate.")
-    eps: float = Field(default=1e-5, gt=0, description="Adam's epsilon.")
+    """PPO's settings, most of which A2C and ACER read too."""
+
+    algo: Literal["ppo", "a2c", "acer"] = Field(default="ppo", description="The learner.")
+    lr: float = Field(default=5e-4, gt=0, description="The learning rate.")
+    eps: float = Field(default=1e-5, gt=0, description="The optimiser's epsilon.")
+    alpha: float = Field(default=0.99, ge=0, lt=1, description="RMSprop's decay, in A2C and ACER.")
     gamma: float = Field(default=0.999, ge=0, le=1, description="Discount.")
     use_gae: bool = Field(
         default=True, description="Estimate advantages by GAE, not from whole returns."
@@ -40,9 +58,35 @@ class PPOConfig:
     log_grad_norm: bool = Field(
         default=False, description="Log the mean gradient norm before clipping."
     )
-    use_ucb: bool = Field(
-        default=False, description="UCB-DrAC. It needs pixels, so on grids it must be False."
+
+
+@dataclass(frozen=True, kw_only=True, config=_STRICT)
+class RegulariserConfig:
+    use_ucb: bool = Field(default=False, description="UCB-DrAC: regularise by augmented frames.")
+    aug_coef: float = Field(default=0.1, ge=0, description="Weight of its loss.")
+    ucb_exploration_coef: float = Field(default=0.1, ge=0, description="Its bandit's bonus.")
+    ucb_window_length: int = Field(
+        default=10, ge=1, description="Uses of an augmentation that the bandit remembers."
     )
-    use_mixreg: bool = Field(
-        default=False, description="mixreg. It needs pixels, so on grids it must be False."
+    use_mixreg: bool = Field(default=False, description="mixreg: learn from blends of two samples.")
+    mixreg_alpha: float = Field(default=0.2, gt=0, description="Blends follow Beta(alpha, alpha).")
+
+
+@dataclass(frozen=True, kw_only=True, config=_STRICT)
+class ACERConfig:
+    acer_replay_ratio: float = Field(
+        default=4.0, ge=0, le=1000, description="Mean number of replays after each rollout."
+    )
+    acer_buffer_size: int = Field(
+        default=20_000, ge=1, le=10**7, description="Steps kept for replay, over all environments."
+    )
+    acer_replay_start: int = Field(default=10_000, ge=0, description="Steps kept before the first.")
+    acer_importance_clip: float = Field(
+        default=10.0, gt=0, description="Where importance weights are truncated."
+    )
+    acer_trust_delta: float = Field(
+        default=1.0, ge=0, description="How far a step may raise the KL from the average policy."
+    )
+    acer_average_decay: float = Field(
+        default=0.99, ge=0, le=1, description="Share of the average policy that a step keeps."
     )

@@ -34,9 +34,12 @@ class Rollout:
 class Targets:
     """What a learner makes of a rollout, in the units that it learns in. All [steps, slots]."""
 
+    reward: Tensor
+    next_value: Tensor
     td_error: Tensor
     advantage: Tensor  # not standardised
     value: Tensor  # advantage plus the rollout's value
+    chosen: Tensor | None = None  # the steps to learn from, if not all
 
 
 class Actor(Protocol):

@@ -1,4 +1,4 @@
-"""Proximal Policy Optimization (Schulman et al., 2017)."""
+"""Proximal Policy Optimization (Schulman et al., 2017), with its two regularisers for pixels."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -7,20 +7,23 @@ import torch
 from torch import Tensor
 
 from algos import losses
-from algos.config import PPOConfig
+from algos.batches import Batch, Samples
+from algos.config import PPOConfig, RegulariserConfig
 from algos.contract import Rollout, Targets
-from algos.observations import ObservationTable
-from algos.returns import ReturnNormaliser, gae, td_errors
+from algos.drac import UCBDrAC
+from algos.learner import GradientLearner
+from algos.mixreg import draw_pairs, mix
 from models.actor_critic import ActorCritic
 from models.designer import DesignerPolicy
 
 
-class PPO:
-    """PPO for feed-forward and recurrent policies, on the device that the policy is on.
+class PPO(GradientLearner):
+    """PPO for feed-forward and recurrent policies.
 
     Args:
-        seed: Of the actions and the minibatches.
-        encode_once: Encode equal observations of a minibatch once. The gradient is the same.
+        encode_once: Encode equal observations of a minibatch once. Not with a regulariser.
+        chunk: Add up a feed-forward minibatch's gradient over so many samples at a time.
+            Neither this nor `encode_once` changes the gradient.
     """
 
     def __init__(
@@ -29,108 +32,94 @@ class PPO:
         config: PPOConfig,
         *,
         seed: int,
+        regularisers: RegulariserConfig | None = None,
         encode_once: bool = False,
+        chunk: int | None = None,
     ) -> None:
-        self.policy = policy
-        self.config = config
-        self._encode_once = encode_once
-        self._parameters = list(policy.parameters())
-        self._device = self._parameters[0].device
-        self._optimizer = torch.optim.Adam(self._parameters, config.lr, eps=config.eps, fused=True)
-        self._normaliser = ReturnNormaliser(config.gamma)
-        self._generator = torch.Generator().manual_seed(seed)
-
-    def noise(self, steps: int, slots: int) -> Tensor:
-        return torch.rand(steps, slots, generator=self._generator).to(self._device)
-
-    def assess(self, rollout: Rollout) -> Targets:
-        config, value, done = self.config, rollout.value, rollout.done
-        reward, next_value = rollout.reward, rollout.next_value
-        if not config.no_ret_normalization:
-            reward = self._normaliser(reward, done=done, continued=rollout.length_so_far[0] > 1)
-        if config.clip_reward:
-            reward = reward.clamp(-config.clip_reward, config.clip_reward)
-        if not config.handle_timelimits:
-            next_value = next_value.masked_fill(done, 0)
-        td_error = td_errors(reward=reward, value=value, next_value=next_value, gamma=config.gamma)
-        gae_lambda = config.gae_lambda if config.use_gae else 1.0
-        advantage = gae(td_error=td_error, done=done, gamma=config.gamma, gae_lambda=gae_lambda)
-        _require_finite("network's output", advantage.sum() + rollout.logits.sum())
-        return Targets(td_error=td_error, advantage=advantage, value=advantage + value)
+        super().__init__(policy, config, seed=seed)
+        self._regularisers = regularisers or RegulariserConfig()
+        self._drac = UCBDrAC(self._regularisers) if self._regularisers.use_ucb else None
+        self._encode_once = encode_once and not (self._drac or self._regularisers.use_mixreg)
+        self._chunk = None if policy.learns_from_sequences else chunk
 
     def update(self, rollout: Rollout, targets: Targets) -> dict[str, float]:
-        config = self.config
-        observations = ObservationTable(rollout.observation, merge_equal=self._encode_once)
-        action = rollout.action.view(-1, 1)
-        old_log_prob = rollout.logits.flatten(0, 1).log_softmax(dim=-1).gather(-1, action)
-        old_values, target = rollout.values.flatten(0, 1), targets.value.view(-1, 1)
-        advantage = targets.advantage.view(-1, 1)
-        advantage = (advantage - advantage.mean()) / (advantage.std() + 1e-5)
+        advantage = self._advantage(targets)
+        samples = Samples(rollout, targets, advantage, merge_equal=self._encode_once)
+        chosen = {}
+        if self._drac:
+            chosen["augmentation"] = float(self._drac.choose(float(targets.value.mean())))
+        descents = [self._learn(samples, numbers) for numbers in self._minibatches(targets)]
+        return self._conclude(rollout, descents) | chosen
 
-        figures = []
-        for samples, slots in self._minibatches(*rollout.done.shape):
-            observation, rows = observations.select(samples)
-            new = self.policy(
-                observation, rows, rollout.first_memory[slots], rollout.done[:, slots]
-            )
+    def _learn(self, samples: Samples, numbers: Tensor) -> Tensor:
+        """One step on a minibatch. All that is random is drawn first, whatever the chunks."""
+        config, generator = self.config, self._generator
+        pairs = luck = None
+        if self._regularisers.use_mixreg:
+            pairs = draw_pairs(numbers, self._regularisers.mixreg_alpha, generator)
+        if self._drac:
+            luck = self._drac.draw(numbers, generator)
+
+        self._optimizer.zero_grad()
+        size, total = self._chunk or len(numbers), torch.zeros(3, device=self._device)
+        for part in (slice(start, start + size) for start in range(0, len(numbers), size)):
+            batch = samples.batch(numbers[part])
+            if pairs:
+                batch = mix(batch, samples.batch(pairs.partner[part]), pairs.weight[part])
+            new = self.policy(batch.observation, batch.rows, batch.memory, batch.done)
             log_policy = new.logits.log_softmax(dim=-1)
-            pg_loss = losses.surrogate_loss(
-                log_ratio=log_policy.gather(-1, action[samples]) - old_log_prob[samples],
-                advantage=advantage[samples],
-                clip=config.clip_param,
-            )
-            value_loss = losses.value_loss(
-                value=new.values,
-                old_value=old_values[samples],
-                target=target[samples],
-                clip=config.clip_param if config.clip_value_loss else None,
+            pg_loss, value_loss = self._losses(
+                batch, log_policy.gather(-1, batch.action), new.values
             )
             entropy = losses.entropy(log_policy)
             loss = pg_loss + config.value_loss_coef * value_loss - config.entropy_coef * entropy
-            grad_norm = self._descend(loss)
-            figures.append(torch.stack([pg_loss, value_loss, entropy, grad_norm]).detach())
+            if self._drac and luck is not None:
+                loss = loss + self._drac.loss(self.policy, batch, new, luck[part])
+            share = len(batch.rows) / len(numbers)
+            torch.autograd.backward(share * loss)
+            total += share * torch.stack([pg_loss, value_loss, entropy]).detach()
+        return self._descend(total)
 
-        means = torch.stack(figures).mean(dim=0)
-        _require_finite("loss", means.sum())
-        names = ["pg_loss", "value_loss", "dist_entropy"] + [
-            "mean_grad_norm"
-        ] * config.log_grad_norm
-        return dict(zip(names, means.tolist(), strict=False))
+    def _advantage(self, targets: Targets) -> Tensor:
+        advantage = targets.advantage
+        used = advantage if targets.chosen is None else advantage[targets.chosen]
+        return (advantage - used.mean()) / (used.std() + 1e-5)
 
-    def _minibatches(self, steps: int, slots: int) -> Iterator[tuple[Tensor, Tensor | slice]]:
-        """Sample numbers, and their slots. A recurrent policy gets whole slots, in time order."""
-        samples = torch.arange(steps * slots, device=self._device).view(steps, slots)
-        recurrent = self.policy.learns_from_sequences
+    def _losses(self, batch: Batch, log_prob: Tensor, values: Tensor) -> tuple[Tensor, Tensor]:
+        """The policy's loss and the value's."""
+        clip = self.config.clip_param
+        pg_loss = losses.surrogate_loss(
+            log_ratio=log_prob - batch.log_prob, advantage=batch.advantage, clip=clip
+        )
+        return pg_loss, losses.value_loss(
+            value=values,
+            old_value=batch.values,
+            target=batch.target,
+            clip=clip if self.config.clip_value_loss else None,
+        )
+
+    def _minibatches(self, targets: Targets) -> Iterator[Tensor]:
         for _ in range(self.config.ppo_epoch):
-            order = torch.randperm(slots if recurrent else steps * slots, generator=self._generator)
-            for part in order.to(self._device).view(self.config.num_mini_batch, -1):
-                yield (samples[:, part], part) if recurrent else (part, slice(None))
+            units = self._units(targets)
+            order = torch.randperm(units.shape[-1], generator=self._generator).to(self._device)
+            parts = order.tensor_split(min(self.config.num_mini_batch, len(order)))
+            yield from (units[..., part] for part in parts)
 
-    def _descend(self, loss: Tensor) -> Tensor:
-        self._optimizer.zero_grad()
-        torch.autograd.backward(loss)
-        norm = torch.nn.utils.clip_grad_norm_(self._parameters, self.config.max_grad_norm)
-        self._optimizer.step()
-        return norm
+    def _units(self, targets: Targets) -> Tensor:
+        """Sample numbers to learn from: [samples], or [steps, slots] for a recurrent policy."""
+        numbers = torch.arange(targets.value.numel(), device=self._device).view_as(targets.value)
+        if targets.chosen is None:
+            return numbers if self.policy.learns_from_sequences else numbers.flatten()
+        if self.policy.learns_from_sequences:
+            raise ValueError("A recurrent policy learns from whole slots, not from chosen steps.")
+        return numbers[targets.chosen]
 
     def state_dict(self) -> dict[str, Any]:
-        return {
-            "policy": self.policy.state_dict(),
-            "optimizer": self._optimizer.state_dict()["state"],
-            "normaliser": self._normaliser.state_dict(),
-            "generator": self._generator.get_state(),
+        return super().state_dict() | {
+            "bandit": self._drac.bandit.state_dict() if self._drac else None
         }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        """Take the stored moments, and keep this learner's own learning rate and epsilon."""
-        self.policy.load_state_dict(state["policy"])
-        self._optimizer.load_state_dict(
-            self._optimizer.state_dict() | {"state": state["optimizer"]}
-        )
-        self._normaliser.load_state_dict(state["normaliser"])
-        self._generator.set_state(state["generator"])
-
-
-def _require_finite(what: str, total: Tensor) -> None:
-    if not total.isfinite():
-        raise FloatingPointError(f"The {what} is not finite")
+        super().load_state_dict(state)
+        if self._drac and state.get("bandit"):
+            self._drac.bandit.load_state_dict(state["bandit"])

@@ -16,14 +16,14 @@ def gae(*, td_error: Tensor, done: Tensor, gamma: float, gae_lambda: float) -> T
     """A_t = delta_t + gamma * lambda * A_(t+1) within an episode (Schulman et al., 2016)."""
     _check_shapes(td_error=td_error, done=done)
     decay = gamma * gae_lambda * ~done
-    return _accumulate(td_error.flip(0), decay.flip(0), torch.zeros_like(td_error[0])).flip(0)
+    return accumulate(td_error.flip(0), decay.flip(0), torch.zeros_like(td_error[0])).flip(0)
 
 
 def running_sum(x: Tensor, *, done: Tensor, before: Tensor, discount: float = 1.0) -> Tensor:
     """y_t = x_t + discount * y_(t-1) within an episode, from y_(-1) = `before`, [slots]."""
     _check_shapes(x=x, done=done)
     goes_on = torch.cat([torch.ones_like(done[:1]), ~done[:-1]])
-    return _accumulate(x, goes_on.to(x.dtype) * discount, before)
+    return accumulate(x, goes_on.to(x.dtype) * discount, before)
 
 
 class ReturnNormaliser:
@@ -57,7 +57,7 @@ class ReturnNormaliser:
         self._returns, self._moments = state["returns"], state["moments"]
 
 
-def _accumulate(x: Tensor, decay: Tensor, last: Tensor) -> Tensor:
+def accumulate(x: Tensor, decay: Tensor, last: Tensor) -> Tensor:
     """y_t = x_t + decay_t * y_(t-1)."""
     rows = []
     for row, factor in zip(x, decay, strict=True):

@@ -14,6 +14,7 @@ import numpy as np
 
 from benchmarks.measure import PLR_MINIGRID, Row, seconds, settings_of
 from level_replay import LevelSampler, SamplerConfig, Steps
+from level_replay.episodes import Array
 from run_store.logs import Logs
 from training.loop import build_experiment
 
@@ -65,5 +66,5 @@ class _Driver:
                 0, sampler.levels, weights, is_buffer=bool(self._is_buffer)
             )
 
-    def _advantage(self, level: np.ndarray) -> np.ndarray:
+    def _advantage(self, level: Array) -> Array:
         return self._rng.random(level.shape, dtype=np.float32)

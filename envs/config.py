@@ -8,13 +8,18 @@ from pydantic.dataclasses import dataclass
 
 @dataclass(frozen=True, kw_only=True, config=ConfigDict(extra="forbid"))
 class EnvConfig:
-    env_name: str = Field(description="The task, such as MultiRoom-N4-Random, or a maze file.")
+    env_name: str = Field(
+        default="bigfish", description="The task, such as MultiRoom-N4-Random, or a maze file."
+    )
     view: Literal["full", "partial"] = Field(
         default="full", description="The agent sees the whole grid, or a square ahead of it."
     )
     view_size: int = Field(default=7, ge=3, le=11, description="Side of the partial view; odd.")
-    distribution_mode: Literal["easy", "hard"] = Field(
-        default="easy", description="Difficulty, for a family that has modes. Grids have none."
+    distribution_mode: Literal["easy", "hard", "extreme", "memory"] = Field(
+        default="easy", description="Procgen's difficulty. Only some games have the last two."
+    )
+    paint_vel_info: bool = Field(
+        default=False, description="Procgen draws the player's velocity in a corner of the frame."
     )
 
     @field_validator("view_size")

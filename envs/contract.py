@@ -19,7 +19,9 @@ class Step:
     """One step of every slot. A slot whose episode ended has already begun its next one."""
 
     observation: Observation  # to act on next
-    last_observation: Observation  # where the action led; differs only where an episode ended
+    # Where the action led; it differs only where an episode ended. A simulator that has no last
+    # frame reports every ending as terminated, so that this one is never valued.
+    last_observation: Observation
     reward: Tensor  # [slots]
     terminated: Tensor  # [slots]; the task ended the episode, so nothing follows
     truncated: Tensor  # [slots]; the time limit was reached; may come with `terminated`

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from envs.config import EnvConfig
 from envs.grid.mazes import catalogue as mazes
+from envs.procgen.games import GAMES
 
 if TYPE_CHECKING:
     from envs.contract import Task
@@ -56,10 +57,33 @@ def _maze_task(config: EnvConfig, levels_in_use: int) -> "Task":
     return maze_task(config)
 
 
+def _procgen_task(config: EnvConfig, levels_in_use: int) -> "Task":
+    from envs.procgen.task import ProcgenTask
+
+    return ProcgenTask(config, levels_in_use)
+
+
+_OF_PIXELS = (
+    "distribution_mode",
+    "paint_vel_info",
+    "depths",
+    "activation",
+    "batch_norm",
+    "dropout",
+)
+PROCGEN = Family(
+    title="Procgen",
+    defaults={},
+    unused=("view", "view_size", "handle_timelimits"),
+    pixels=True,
+    solvable=False,
+    names=lambda: list(GAMES),
+    build=_procgen_task,
+)
 MINIGRID = Family(
     title="MiniGrid",
     defaults={"hidden_size": 64},
-    unused=("distribution_mode",),
+    unused=_OF_PIXELS,
     pixels=False,
     solvable=True,
     names=_minigrid_names,
@@ -83,7 +107,7 @@ MAZES = Family(
         "no_ret_normalization": True,
         "ued_algo": "domain_randomization",
     },
-    unused=("distribution_mode",),
+    unused=_OF_PIXELS,
     pixels=False,
     solvable=True,
     names=lambda: [*mazes.DRAWN, *mazes.PERFECT_SIDES],
@@ -100,7 +124,7 @@ DESIGNED_MAZES = replace(
     designable=True,
     names=lambda: list(mazes.DESIGNED),
 )
-FAMILIES = (MINIGRID, MAZES, DESIGNED_MAZES)
+FAMILIES = (MINIGRID, MAZES, DESIGNED_MAZES, PROCGEN)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -114,13 +138,22 @@ def resolve(name: str) -> Resolved:
 
     Any other name that is a file, or looks like a path, is a drawn maze.
     """
-    known = {
-        _short(full): Resolved(name=full, family=family)
-        for family in FAMILIES
-        for full in family.names()
-    }
-    if _short(name) in known:
-        return known[_short(name)]
+    everything = [
+        Resolved(name=full, family=family) for family in FAMILIES for full in family.names()
+    ]
+    known = {_short(env.name): env for env in everything}
+    alike = [env for env in everything if _short(env.name) == _short(name)]
+    if len(alike) > 1:  # Procgen's maze, and MultiGrid's
+        decorated = _short(name) != name.strip().lower()
+        alike = [
+            e for e in alike if e.name == name or (decorated and e.name != _short(name))
+        ] or alike
+    if len(alike) > 1:
+        raise ValueError(
+            f"{name!r} could be {' or '.join(e.name for e in alike)}. Type one of them."
+        )
+    if alike:
+        return alike[0]
     path = Path(os.path.expanduser(name))
     if os.path.isfile(path) or path.suffix or len(path.parts) > 1:
         return Resolved(name=os.path.abspath(path), family=MAZES)

@@ -11,12 +11,14 @@ from torch import Tensor, nn
 from models.config import NetworkConfig
 from models.grid_encoders import MazeEncoder, PooledGridEncoder
 from models.memory import Memory
+from models.pixel_encoders import PixelEncoder
 
 
 @dataclass(frozen=True, kw_only=True)
 class Prediction:
     logits: Tensor  # [..., actions]
     values: Tensor  # [..., critics]; their mean is the value
+    action_values: Tensor | None = None  # [..., actions], from a Q critic
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,7 +28,12 @@ class Decision(Prediction):
 
 
 class ActorCritic(nn.Module):
-    """A policy over discrete actions. The actor and each critic have a tanh layer of their own."""
+    """A policy over discrete actions.
+
+    Args:
+        head_size: Units in a tanh layer of the actor's and of each critic's own. None: no layer.
+        q_critic: The one critic values each action, and the value is their mean under the policy.
+    """
 
     def __init__(
         self,
@@ -36,6 +43,8 @@ class ActorCritic(nn.Module):
         *,
         actions: int,
         critics: int,
+        head_size: int | None,
+        q_critic: bool = False,
     ) -> None:
         super().__init__()
         self.encoder = encoder
@@ -44,9 +53,10 @@ class ActorCritic(nn.Module):
             self.memory = Memory(config.recurrent_arch, features, config.recurrent_hidden_size)
             features = self.memory.size
         self.learns_from_sequences = config.recurrent_agent
-        self.actor = head(features, config.hidden_size, actions, gain=0.01)
+        self._q_critic = q_critic
+        self.actor = head(features, head_size, actions, gain=0.01)
         self.critics = nn.ModuleList(
-            head(features, config.hidden_size, 1, gain=1.0) for _ in range(critics)
+            head(features, head_size, actions if q_critic else 1, gain=1.0) for _ in range(critics)
         )
 
     def initial_memory(self, slots: int) -> Tensor:
@@ -59,8 +69,8 @@ class ActorCritic(nn.Module):
         features = self.encoder(observation)
         if self.memory is not None:
             features, memory = self.memory.step(features, memory)
-        logits, values = self._heads(features)
-        return Decision(logits=logits, values=values, action=choose(logits, noise), memory=memory)
+        predicted = self._predict(*self._heads(features))
+        return Decision(**vars(predicted), action=choose(predicted.logits, noise), memory=memory)
 
     def forward(
         self, observation: dict[str, Tensor], rows: Tensor, memory: Tensor, done: Tensor
@@ -81,7 +91,13 @@ class ActorCritic(nn.Module):
                 output.index_select(0, rows.flatten()).view(*rows.shape, -1)
                 for output in self._heads(features)
             )
-        return Prediction(logits=logits, values=values)
+        return self._predict(logits, values)
+
+    def _predict(self, logits: Tensor, values: Tensor) -> Prediction:
+        if not self._q_critic:
+            return Prediction(logits=logits, values=values)
+        mean = (logits.softmax(dim=-1) * values).sum(dim=-1, keepdim=True)
+        return Prediction(logits=logits, values=mean, action_values=values)
 
     def _heads(self, features: Tensor) -> tuple[Tensor, Tensor]:
         return self.actor(features), torch.cat([critic(features) for critic in self.critics], -1)
@@ -93,16 +109,28 @@ def build_policy(
     *,
     actions: int,
     critics: int = 1,
+    q_critic: bool = False,
+    pixels: bool = False,
     seed: int,
 ) -> ActorCritic:
     """The network that `config` describes. Its weights depend on `seed` alone."""
     with seeded(seed):
-        encoder: MazeEncoder | PooledGridEncoder
-        if config.arch == "maze":
+        encoder: MazeEncoder | PooledGridEncoder | PixelEncoder
+        if pixels:
+            encoder = PixelEncoder(config, shapes["image"])
+        elif config.arch == "maze":
             encoder = MazeEncoder(shapes["image"])
         else:
             encoder = PooledGridEncoder(shapes["image"], 32 if config.arch == "small" else 64)
-        return ActorCritic(encoder, encoder.size, config, actions=actions, critics=critics)
+        return ActorCritic(
+            encoder,
+            encoder.size,
+            config,
+            actions=actions,
+            critics=critics,
+            head_size=None if pixels else config.hidden_size,
+            q_critic=q_critic,
+        )
 
 
 @contextmanager
@@ -120,10 +148,14 @@ def choose(logits: Tensor, noise: Tensor | None) -> Tensor:
     return (logits.softmax(dim=-1).cumsum(dim=-1)[:, :-1] <= noise[:, None]).sum(dim=-1)
 
 
-def head(inputs: int, hidden: int, outputs: int, *, gain: float) -> nn.Sequential:
-    """A tanh layer, then a linear one whose orthogonal weights have the given gain."""
-    first, last = nn.Linear(inputs, hidden), nn.Linear(hidden, outputs)
-    for layer, layer_gain in ((first, math.sqrt(2)), (last, gain)):
-        nn.init.orthogonal_(layer.weight, layer_gain)
-        nn.init.zeros_(layer.bias)
-    return nn.Sequential(first, nn.Tanh(), last)
+def head(inputs: int, hidden: int | None, outputs: int, *, gain: float) -> nn.Sequential:
+    """Perhaps a tanh layer, then a linear one whose orthogonal weights have the given gain."""
+    first = [_linear(inputs, hidden, math.sqrt(2)), nn.Tanh()] if hidden else []
+    return nn.Sequential(*first, _linear(hidden or inputs, outputs, gain))
+
+
+def _linear(inputs: int, outputs: int, gain: float) -> nn.Linear:
+    layer = nn.Linear(inputs, outputs)
+    nn.init.orthogonal_(layer.weight, gain)
+    nn.init.zeros_(layer.bias)
+    return layer

@@ -1,6 +1,6 @@
 """Settings of the policy network."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import ConfigDict, Field
 from pydantic.dataclasses import dataclass
@@ -8,12 +8,24 @@ from pydantic.dataclasses import dataclass
 
 @dataclass(frozen=True, kw_only=True, config=ConfigDict(extra="forbid"))
 class NetworkConfig:
-    arch: Literal["small", "large", "maze"] = Field(
-        default="large", description="The encoder: one of the PLR paper's two, or PAIRED's."
+    arch: Literal["small", "large", "impoola", "maze"] = Field(
+        default="large",
+        description="The encoder: the PLR paper's two, large with average pooling, or PAIRED's.",
     )
     hidden_size: int = Field(
-        default=256, ge=1, le=8192, description="Units in the actor's and each critic's layer."
+        default=256,
+        ge=1,
+        le=8192,
+        description="Units in the dense layer: on pixels the encoder's, on grids each head's.",
     )
+    depths: tuple[Annotated[int, Field(ge=1, le=1024)], ...] = Field(
+        default=(16, 32, 32), min_length=1, max_length=6, description="Channels of IMPALA's stages."
+    )
+    activation: Literal["relu", "leaky_relu"] = Field(
+        default="relu", description="Of a pixel encoder."
+    )
+    batch_norm: bool = Field(default=False, description="Normalise after each of its convolutions.")
+    dropout: float = Field(default=0.0, ge=0, lt=1, description="Share of its outputs to drop.")
     recurrent_agent: bool = Field(default=False, description="Give the policy a memory.")
     recurrent_arch: Literal["lstm", "gru"] = Field(
         default="lstm", description="The kind of memory."

@@ -80,9 +80,11 @@ def on_patches(layer: nn.Conv2d, patches: Tensor) -> Tensor:
     return F.linear(patches.flatten(-2), layer.weight.permute(0, 2, 3, 1).flatten(1), layer.bias)
 
 
-def convolution(inputs: int, outputs: int, *, kernel: int) -> nn.Conv2d:
+def convolution(
+    inputs: int, outputs: int, *, kernel: int, stride: int = 1, padding: int = 0
+) -> nn.Conv2d:
     """A convolution with Xavier weights and no initial bias."""
-    layer = nn.Conv2d(inputs, outputs, kernel)
+    layer = nn.Conv2d(inputs, outputs, kernel, stride, padding)
     for name, parameter in layer.named_parameters():
         (nn.init.zeros_ if name == "bias" else nn.init.xavier_uniform_)(parameter)
     return layer

@@ -20,8 +20,8 @@ class Patches:
 
 def distinct_patches(ids: Array, *, side: int, stride: int = 1) -> Patches:
     """Number the side x side windows of non-negative integer grids [batch, width, height]."""
-    windows = np.lib.stride_tricks.sliding_window_view(ids, (side, side), axis=(1, 2))
-    windows = windows[:, ::stride, ::stride]
+    windows = np.lib.stride_tricks.sliding_window_view(ids, (1, side, side))
+    windows = windows[:, ::stride, ::stride, 0]
     shape, base = windows.shape[:3], int(ids.max()) + 1
 
     # Read a window as the digits of one number, and renumber whenever the next would overflow.

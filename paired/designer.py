@@ -62,6 +62,7 @@ def designers_ppo(students: PPOConfig, designer: DesignerConfig) -> PPOConfig:
     """The students' settings, with the designer's own where it has them."""
     return replace(
         students,
+        algo="ppo",
         entropy_coef=designer.adv_entropy_coef,
         ppo_epoch=designer.adv_ppo_epoch,
         num_mini_batch=designer.adv_num_mini_batch,

@@ -1,6 +1,7 @@
 """Running `train` at a tiny size, and reading what it leaves."""
 
 import csv
+import hashlib
 import json
 import re
 import shlex
@@ -19,6 +20,11 @@ TINY = (
     "--env_name MultiRoom-N4-Random --xpid run --num_processes 8 --num_steps 32 --ppo_epoch 1 "
     "--num_mini_batch 2 --arch small --hidden_size 8 --num_train_seeds 12 --num_test_seeds 2 "
     "--final_num_test_seeds 3 --num_threads 1 --device cpu"
+)
+TINY_PIXELS = (
+    "--env_name starpilot --xpid run --num_processes 4 --num_steps 64 --ppo_epoch 1 --arch small "
+    "--num_mini_batch 2 --hidden_size 8 --num_train_seeds 6 --num_test_seeds 0 --log_interval 1 "
+    "--weight_log_interval 1 --final_num_test_seeds 1 --num_threads 1 --device cpu"
 )
 TINY_MAZE = (
     "--env_name MiniGoalLastAdversarial --xpid run --num_processes 4 --num_steps 64 --ppo_epoch 1 "
@@ -77,7 +83,14 @@ def state(folder, name="model.tar"):
     """A checkpoint as plain data, without the settings."""
     checkpoint = torch.load(folder / name, weights_only=True)
     del checkpoint["args"]
-    return json.loads(json.dumps(checkpoint, default=torch.Tensor.tolist))
+    return json.loads(json.dumps(checkpoint, default=_plain))
+
+
+def _plain(tensor):
+    """Its numbers, or for a large tensor their digest."""
+    if tensor.numel() < 5000:
+        return tensor.tolist()
+    return hashlib.sha256(tensor.contiguous().numpy().tobytes()).hexdigest()
 
 
 def snapshot(folder):

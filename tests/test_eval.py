@@ -105,7 +105,7 @@ def test_broken_runs_do_not_lose_the_others(base, capsys):
     assert quick() == 1
     pd.testing.assert_frame_equal(table(), expected)
     missing, foreign = capsys.readouterr().err.splitlines()
-    assert "PREFIX_0/model.tar is missing. The folder has model_1.tar" in missing
+    assert "PREFIX_0/model.tar is missing or unreadable. The folder has model_1.tar" in missing
     assert "PREFIX_10/model.tar is not a checkpoint that Gradus wrote" in foreign
 
 
@@ -115,7 +115,7 @@ def test_broken_runs_do_not_lose_the_others(base, capsys):
         ("--prefix PRE", "holds PREFIX_<index>, PREFIX_longer_<index>."),
         ("--prefix= --xpid other", "There is no run other"),
         ("--base_path nowhere", "nowhere is not a folder"),
-        ("--env_names Maze,SixteenRoom", "names are MultiGrid-SixteenRooms-v0"),
+        ("--env_names Maze2,SixteenRoom", "names are MultiGrid-SixteenRooms-v0"),
         ("--env_names missing.txt", "Cannot read the maze"),
         ("--model_tar model_7", "model_7.tar is missing"),
         ("--num_episodes 0", "--num_episodes cannot be"),

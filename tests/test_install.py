@@ -40,5 +40,5 @@ def test_the_wheel_has_the_grids_and_the_mazes(site, tmp_path):
 
     assert gradus("make_cmd", "--json=minigrid/dr").startswith(b"gradus train --xpid=")
     assert b"solved_rate:MultiGrid-Maze-v0" in gradus(
-        "train", *flags("logs", 1, "--test_env_names Maze", TINY_MAZE)
+        "train", *flags("logs", 1, "--test_env_names Maze-v0", TINY_MAZE)
     )

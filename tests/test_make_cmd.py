@@ -25,7 +25,7 @@ def printed(capsys, *argv):
 
 
 def grid_file(tmp_path, **grid):
-    (tmp_path / "mine.json").write_text(json.dumps({"grid": {"env_name": ["Maze"], **grid}}))
+    (tmp_path / "mine.json").write_text(json.dumps({"grid": {"env_name": ["Maze2"], **grid}}))
     return f"--json={tmp_path}/mine"
 
 
@@ -62,7 +62,7 @@ def test_values_stay_text_in_a_shell(capsys, tmp_path):
     (line,) = printed(capsys, grid_file(tmp_path, xpid=[f"${{lr}}{awkward}"], seed=5))
     echo = line.replace("gradus train", "printf '%s\\n'")
     words = subprocess.check_output(echo, shell=True, cwd=tmp_path, text=True).splitlines()
-    assert words == [f"--xpid=0.0001{awkward}_0", "--env_name=Maze", "--seed=5"]
+    assert words == [f"--xpid=0.0001{awkward}_0", "--env_name=Maze2", "--seed=5"]
 
 
 @pytest.mark.parametrize(

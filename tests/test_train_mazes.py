@@ -95,7 +95,7 @@ def test_environments_curricula_and_networks_combine(tmp_path, extra):
         ("--env_name Labyrinth --ued_algo paired", "needs levels that can be designed"),
         ("--test_env_names Labirinth", "names are MultiGrid-Labyrinth-v0"),
         ("--test_env_names nowhere.txt", "Cannot read the maze"),
-        ("--view full --test_env_names Maze", "train with --view partial"),
+        ("--view full --test_env_names Maze2", "train with --view partial"),
         ("--adv_num_mini_batch 3", "does not divide"),
     ],
 )

@@ -87,3 +87,30 @@ class Cue:
             truncated=done & False,
             level=self.cue,
         )
+
+
+class Colours:
+    """A frame of 32 x 32 is noisily red, green or blue. Naming the colour, in one step, pays 1."""
+
+    device = torch.device("cpu")
+
+    def __init__(self, num_slots):
+        self.num_slots, self.generator = num_slots, torch.Generator().manual_seed(0)
+
+    def reset(self, levels=None):
+        self.colour = torch.randint(3, (self.num_slots,), generator=self.generator)
+        image = torch.randint(60, (self.num_slots, 32, 32, 3), generator=self.generator)
+        image += 150 * torch.eye(3, dtype=torch.int64)[self.colour][:, None, None]
+        return {"image": image.to(torch.uint8)}
+
+    def step(self, action):
+        played, done = self.colour, torch.ones(self.num_slots, dtype=torch.bool)
+        observation = self.reset()
+        return Step(
+            observation=observation,
+            last_observation=observation,
+            reward=(action == played).float(),
+            terminated=done,
+            truncated=~done,
+            level=played,
+        )

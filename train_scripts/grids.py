@@ -106,6 +106,7 @@ def _name(settings: Settings, template: str | None, prefix: str) -> str:
     """The grid's own `xpid`, with `$flag`s filled in, or else the original scripts' name."""
     flags = settings.as_flags()
     flags["env_name"] = Path(settings.env.env_name).name
+    flags["depths"] = "_".join(map(str, flags["depths"]))
     if template is not None:
         return Template(template).safe_substitute(flags)
     recurrent = "a" * flags["recurrent_agent"] + "e" * flags["recurrent_adversary_env"]

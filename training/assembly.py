@@ -5,10 +5,14 @@ from enum import IntEnum
 import numpy as np
 import torch
 
+from algos.a2c import A2C
+from algos.acer import ACER
+from algos.contract import Learner
 from algos.ppo import PPO
 from envs.contract import Task
 from envs.families import resolve
 from models.actor_critic import ActorCritic, build_policy
+from models.pixel_encoders import chunk_size
 from training.config import LoopConfig
 from training.idle_flags import strategies
 from training.settings import Settings
@@ -48,15 +52,24 @@ def make_policy(settings: Settings, task: Task, role: Role = Role.STUDENT) -> Ac
         task.observation_shapes,
         actions=task.num_actions,
         critics=settings.network.ensemble_size if "uncertainty" in strategies(settings) else 1,
+        q_critic=settings.learner.algo == "acer",
+        pixels=resolve(settings.env.env_name).family.pixels,
         seed=seed_for(settings.loop.seed, Stream.NETWORK, role),
     )
 
 
-def make_learner(settings: Settings, task: Task, role: Role = Role.STUDENT) -> PPO:
-    device = pick_device(settings.loop)
-    return PPO(
-        make_policy(settings, task, role).to(device),
-        settings.learner,
-        seed=seed_for(settings.loop.seed, Stream.LEARNER, role),
-        encode_once=device.type == "cpu" and not resolve(settings.env.env_name).family.pixels,
+def make_learner(settings: Settings, task: Task, role: Role = Role.STUDENT) -> Learner:
+    device, config = pick_device(settings.loop), settings.learner
+    policy = make_policy(settings, task, role).to(device)
+    seed = seed_for(settings.loop.seed, Stream.LEARNER, role)
+    if config.algo == "acer":
+        return ACER(policy, config, settings.acer, seed=seed)
+    on_cpu, pixels = device.type == "cpu", resolve(settings.env.env_name).family.pixels
+    return (PPO if config.algo == "ppo" else A2C)(
+        policy,
+        config,
+        seed=seed,
+        regularisers=settings.regularisers,
+        encode_once=on_cpu and not pixels,
+        chunk=chunk_size(settings.network) if on_cpu and pixels else None,
     )

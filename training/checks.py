@@ -1,13 +1,13 @@
 """Settings that are each valid, but not together, or not with the stored run."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from envs.config import EnvConfig
 from envs.families import resolve
 from models.config import NetworkConfig
 from paired.config import HAS_DESIGNER
-from training.idle_flags import idle_flags
+from training.idle_flags import idle_flags, strategies
 from training.settings import Settings, flags_of
 
 MAX_ROLLOUT = 2**24  # steps; a thousand times the published size
@@ -16,6 +16,8 @@ MAX_ROLLOUT = 2**24  # steps; a thousand times the published size
 _FIXED_FOR_A_RUN = (
     *flags_of(EnvConfig, NetworkConfig),
     "seed",
+    "algo",
+    "epopt",
     "ued_algo",
     "singleton_env",
     "recurrent_adversary_env",
@@ -46,7 +48,7 @@ def check_together(settings: Settings) -> None:
         whole, what = loop.num_processes, "--num_processes, which a recurrent policy splits,"
     else:
         whole, what = loop.rollout_size, rollout
-    if whole % learner.num_mini_batch:
+    if learner.algo == "ppo" and whole % learner.num_mini_batch:
         fits = (n for n in range(min(whole, learner.num_mini_batch), 0, -1) if whole % n == 0)
         raise ValueError(
             f"--num_mini_batch {learner.num_mini_batch} does not divide {what} = {whole}. "
@@ -56,12 +58,41 @@ def check_together(settings: Settings) -> None:
         _check_designer(settings)
     if loop.no_cuda and loop.device.startswith("cuda"):
         raise ValueError(f"--no_cuda contradicts --device {loop.device}. Give one of them.")
+    for refused, reason in _mismatches(settings):
+        if refused:
+            raise ValueError(reason)
+
+
+def _mismatches(settings: Settings) -> Iterator[tuple[bool, str]]:
+    name, network, epopt = settings.env.env_name, settings.network, settings.epopt.epopt
+    pixels, acer = resolve(name).family.pixels, settings.learner.algo == "acer"
+    no_pixels = f"works on pixels, but {name} is observed as cell codes."
     for flag in ("use_ucb", "use_mixreg"):
-        if getattr(learner, flag) and not resolve(settings.env.env_name).family.pixels:
-            raise ValueError(
-                f"--{flag} works on pixels, but {settings.env.env_name} is observed as cell codes. "
-                f"Set --{flag}=False."
-            )
+        used = getattr(settings.regularisers, flag)
+        yield used and not pixels, f"--{flag} {no_pixels} Set --{flag}=False."
+        yield used and acer, f"--{flag} does not combine with ACER's replay. Use --algo ppo or a2c."
+    yield network.arch == "impoola" and not pixels, f"--arch impoola {no_pixels} Use --arch large."
+    yield network.arch == "maze" and pixels, f"--arch maze reads grids, and {name} is not one."
+    yield (
+        settings.regularisers.use_mixreg and network.recurrent_agent,
+        "--use_mixreg blends single steps, so it needs --recurrent_agent=False.",
+    )
+    yield (
+        epopt == "percentile" and (acer or network.recurrent_agent),
+        "--epopt percentile needs a feed-forward PPO or A2C. Use --epopt rollouts.",
+    )
+    yield (
+        epopt != "off" and settings.design.ued_algo != "none",
+        "--epopt does not combine with --ued_algo. Set --ued_algo none.",
+    )
+    yield (
+        acer and "uncertainty" in strategies(settings),
+        "uncertainty needs several critics, and ACER has one. Choose another strategy.",
+    )
+    yield (
+        acer and settings.loop.num_steps < 2,
+        "ACER replays segments. Set --num_steps to 2 or more.",
+    )
 
 
 def _check_designer(settings: Settings) -> None:

@@ -1,19 +1,22 @@
 """Testing several stored runs on the same environments, for `eval`."""
 
-import csv
-import io
 import re
 import statistics
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+import pandas as pd
+import torch
+
 from envs.config import EnvConfig
 from envs.families import make_task, resolve, resolve_all
+from models.random_policy import RandomPolicy
 from run_store.atomic import replacing
 from run_store.config import expand
 from run_store.pictures import save_video
 from training.assembly import Stream, pick_device, seed_for
 from training.config import EvalConfig, LoopConfig
+from training.curves import Point, archived_checkpoints, save_curves
 from training.evaluation import film
 from training.method import Figures
 from training.split import Split
@@ -28,32 +31,27 @@ class Comparison:
     path: Path  # of the CSV
     scores: dict[int, Figures] = field(default_factory=dict)  # by run index
     steps: dict[int, int] = field(default_factory=dict)
+    floor: Figures = field(default_factory=dict)  # of a random policy, if one was played
+    points: list[Point] = field(default_factory=list)  # of every checkpoint tested
     failures: list[str] = field(default_factory=list)
 
     @property
     def metrics(self) -> list[str]:
         return list(dict.fromkeys(name for figures in self.scores.values() for name in figures))
 
-    def as_csv(self) -> str:
-        """A row for each metric, and a column for each run."""
-        text = io.StringIO()
-        writer = csv.writer(text, lineterminator="\n")
-        writer.writerow(["metric", *self.scores])
-        for metric in self.metrics:
-            writer.writerow(
-                [metric, *(_cell(run.get(metric), ".8g") for run in self.scores.values())]
-            )
-        return text.getvalue()
+    def beside(self, ending: str) -> Path:
+        return self.path.with_name(self.path.stem + ending)
 
     def as_text(self) -> str:
-        """The same, with the mean and the sample standard deviation across runs."""
+        """The table, with the mean and the sample standard deviation across runs."""
         width = max(map(len, self.metrics))
-        rows = [("run", [*map(str, self.scores), "mean", "std"])]
+        rows = [("run", [*map(str, self.scores), "mean", "std", *["random"] * bool(self.floor)])]
         for metric in self.metrics:
             values = [run.get(metric) for run in self.scores.values()]
             known = [value for value in values if value is not None]
             values += [statistics.mean(known), statistics.stdev(known) if len(known) > 1 else None]
-            rows.append((metric, [_cell(value, ".3f") or "-" for value in values]))
+            values += [self.floor.get(metric)] * bool(self.floor)
+            rows.append((metric, ["-" if value is None else f"{value:.3f}" for value in values]))
         return "\n".join(
             f"{name:<{width}}" + "".join(f"{c:>8}" for c in cells) for name, cells in rows
         )
@@ -74,36 +72,53 @@ def compare(config: EvalConfig) -> Comparison:
     comparison = Comparison(path=_results_folder(config) / f"{name.replace('/', '-')}.csv")
 
     for index, folder in runs.items():
-        try:
-            trained = load_trained(folder / config.checkpoint_name, config.model_name)
-            suite = _suite(trained, config)
-        except (ValueError, OSError) as error:
-            comparison.failures.append(f"{folder.name}: {error}")
-            continue
-        policy = trained.policy.to(device)
-        # Runs that shared their luck would look more alike than they are.
-        seed = seed_for(trained.settings.loop.seed, Stream.EVALUATION, 0, config.seed)
-        comparison.scores[index] = suite.scores(
-            policy, seed=seed, deterministic=config.deterministic
-        )
-        comparison.steps[index] = trained.steps
-        with replacing(comparison.path) as file:
-            file.write(comparison.as_csv().encode())
-        for env_name, task in suite.tasks.items() if config.record_video else ():
-            frames = film(
-                policy,
-                task,
-                suite.levels[0],
-                seed=seed,
-                deterministic=config.deterministic,
-                most=MAX_FRAMES,
-            )
-            label = re.sub(r"[^\w.-]+", "_", env_name).strip("_")[-100:]
-            save_video(
-                comparison.path.parent / "videos" / f"{comparison.path.stem}_{index}-{label}.gif",
-                frames,
-            )
+        archives = archived_checkpoints(folder) if config.curve else []
+        for path in dict.fromkeys([folder / config.checkpoint_name, *archives]):
+            try:
+                _test(comparison, index, path, config, device)
+            except ValueError as error:
+                comparison.failures.append(f"{folder.name}: {error}")
+    if config.curve and comparison.points:
+        save_curves(comparison.beside("-curve.csv"), comparison.points, comparison.floor)
     return comparison
+
+
+def _test(
+    comparison: Comparison, index: int, path: Path, config: EvalConfig, device: torch.device
+) -> None:
+    trained = load_trained(path, config.model_name)
+    suite, policy = _suite(trained, config), trained.policy.to(device)
+    # Runs that shared their luck would look more alike than they are.
+    seed = seed_for(trained.settings.loop.seed, Stream.EVALUATION, 0, config.seed)
+    scores = suite.scores(policy, seed=seed, deterministic=config.deterministic)
+    comparison.points.append((index, trained.steps, scores))
+    if (config.random_policy or config.curve) and scores.keys() - comparison.floor.keys():
+        comparison.floor.update(suite.scores(RandomPolicy(suite.own_task.num_actions), seed=seed))
+        _save_table(comparison.beside("-random.csv"), {0: comparison.floor})
+    if path.name != config.checkpoint_name:
+        return
+
+    comparison.scores[index], comparison.steps[index] = scores, trained.steps
+    _save_table(comparison.path, comparison.scores)
+    for name, task in suite.tasks.items() if config.record_video else ():
+        frames = film(
+            policy,
+            task,
+            suite.levels[0],
+            seed=seed,
+            deterministic=config.deterministic,
+            most=MAX_FRAMES,
+        )
+        label = re.sub(r"[^\w.-]+", "_", name).strip("_")[-100:]
+        save_video(
+            comparison.path.parent / f"videos/{comparison.path.stem}_{index}-{label}.gif", frames
+        )
+
+
+def _save_table(path: Path, scores: dict[int, Figures]) -> None:
+    """A row for each metric, and a column for each run."""
+    with replacing(path) as file:
+        file.write(pd.DataFrame(scores).to_csv(index_label="metric", float_format="%.8g").encode())
 
 
 def _runs(config: EvalConfig) -> dict[int, Path]:
@@ -134,7 +149,3 @@ def _suite(trained: Trained, config: EvalConfig) -> TransferSuite:
             replace(settings.levels, final_num_test_seeds=config.num_episodes)
         )  # none trained on
     return TransferSuite(settings, names, config.num_episodes)
-
-
-def _cell(value: float | None, style: str) -> str:
-    return "" if value is None else format(value, style)

@@ -100,6 +100,25 @@ class LevelsConfig:
 
 
 @dataclass(frozen=True, kw_only=True, config=_STRICT)
+class EPOptConfig:
+    epopt: Literal["off", "percentile", "rollouts"] = Field(
+        default="off", description="Learn from the worst episodes, or from the worst rollouts."
+    )
+    epopt_epsilon: float = Field(
+        default=0.1, gt=0, le=1, description="percentile: the share of episodes to learn from."
+    )
+    epopt_warmup: int = Field(
+        default=100, ge=0, description="percentile: ordinary updates before it begins."
+    )
+    epopt_rollouts: int = Field(
+        default=5, ge=2, le=100, description="rollouts: how many to choose the worst among."
+    )
+    epopt_interval: int = Field(
+        default=10, ge=1, description="rollouts: one update in so many is of this kind."
+    )
+
+
+@dataclass(frozen=True, kw_only=True, config=_STRICT)
 class EvalConfig:
     base_path: str = Field(default="~/logs/paired", description="The folder that holds the runs.")
     xpid: str = Field(default="latest", description="The run to test, unless there is a prefix.")
@@ -115,6 +134,12 @@ class EvalConfig:
         "test_env_names, or else its environment.",
     )
     num_episodes: int = Field(default=100, ge=1, le=10_000, description="On each environment.")
+    curve: bool = Field(
+        default=False, description="Also test every archived checkpoint, and draw the test curve."
+    )
+    random_policy: bool = Field(
+        default=False, description="Also play a random policy, as the floor. --curve does too."
+    )
     deterministic: bool = Field(default=False, description="Always take the likeliest action.")
     seed: int = Field(default=1, ge=0, description="Of the sampled actions.")
     device: Device = Field(default="auto", description="cpu, cuda or cuda:<index>.")

@@ -1,6 +1,7 @@
 """Playing a fixed list of episodes, one for each level, without touching training."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
@@ -73,9 +74,10 @@ def film(
     """Pictures of the first episode of an evaluation: one before each of its first `most` steps."""
     episode = _Episodes(policy, task, level[None])
     frames: list[NDArray[np.uint8]] = []
-    while len(episode.playing) and len(frames) < most:
-        frames.append(episode.env.render()[0])
-        _step(policy, [episode], None if deterministic else seed)
+    with _without_dropout(policy):
+        while len(episode.playing) and len(frames) < most:
+            frames.append(episode.env.render()[0])
+            _step(policy, [episode], None if deterministic else seed)
     return frames
 
 
@@ -114,8 +116,20 @@ class _Episodes:
 
 
 def _play(policy: Actor, groups: list[_Episodes], seed: int | None) -> None:
-    while groups := [group for group in groups if len(group.playing)]:
-        _step(policy, groups, seed)
+    with _without_dropout(policy):
+        while groups := [group for group in groups if len(group.playing)]:
+            _step(policy, groups, seed)
+
+
+@contextmanager
+def _without_dropout(policy: Actor) -> Iterator[None]:
+    module = policy if isinstance(policy, torch.nn.Module) else torch.nn.Module()
+    was_training = module.training
+    module.eval()
+    try:
+        yield
+    finally:
+        module.train(was_training)
 
 
 @torch.inference_mode()

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
+from algos.config import ACERConfig
 from envs.families import resolve
 from level_replay.config import UNSCORED, PriorityConfig, SamplerConfig, SecondaryConfig
 from paired.config import HAS_DESIGNER, DesignConfig, DesignerConfig
@@ -11,7 +12,7 @@ from training.settings import FLAGS, Settings, flags_of
 
 def idle_flags(settings: Settings) -> set[str]:
     env, levels, loop, network = settings.env, settings.levels, settings.loop, settings.network
-    design = settings.design
+    design, algo = settings.design, settings.learner.algo
     designer_recurs = design.ued_algo in HAS_DESIGNER and settings.designer.recurrent_adversary_env
     of_replay = {*flags_of(LevelsConfig, SamplerConfig, SecondaryConfig), "weight_log_interval"}
     rules: list[tuple[bool, Iterable[str]]] = [
@@ -20,6 +21,18 @@ def idle_flags(settings: Settings) -> set[str]:
         (design.ued_algo != "domain_randomization", ["singleton_env"]),
         (design.ued_algo not in HAS_DESIGNER, flags_of(DesignerConfig)),
         (True, ["test_num_processes"]),
+        (algo == "ppo", ["alpha"]),
+        (algo != "ppo", ["ppo_epoch", "num_mini_batch"]),
+        (algo != "ppo" and design.ued_algo not in HAS_DESIGNER, ["clip_param", "clip_value_loss"]),
+        (algo != "acer", flags_of(ACERConfig)),
+        (
+            not settings.regularisers.use_ucb,
+            ["aug_coef", "ucb_exploration_coef", "ucb_window_length"],
+        ),
+        (not settings.regularisers.use_mixreg, ["mixreg_alpha"]),
+        (settings.epopt.epopt != "percentile", ["epopt_epsilon", "epopt_warmup"]),
+        (settings.epopt.epopt != "rollouts", ["epopt_rollouts", "epopt_interval"]),
+        (network.arch == "small", ["depths"]),
         (True, resolve(env.env_name).family.unused),
         (env.view == "full", ["view_size"]),
         (levels.train_full_distribution, ["num_train_seeds", "start_level", "seed_path"]),

@@ -1,6 +1,6 @@
 """What the on-policy loop asks of a method."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -15,6 +15,7 @@ class Iteration:
     figures: Mapping[str, float | None]  # for the log
     student_updates: int = 1
     other_steps: int = 0  # played by anyone but the student, or only to probe
+    all_rollouts: Sequence[Rollout] = ()  # in order, if the student played others as well
 
 
 class Stateful(Protocol):

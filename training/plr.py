@@ -1,7 +1,7 @@
 """Prioritized Level Replay, and any other curriculum that chooses a level for each episode."""
 
 from algos.collect import Collector
-from algos.contract import Learner
+from algos.contract import Learner, Rollout, Targets
 from envs.contract import Environment
 from training.curriculum import Curriculum
 from training.method import Iteration, Stateful
@@ -23,7 +23,12 @@ class PLR:
         }
 
     def iterate(self) -> Iteration:
+        rollout, targets = self.play()
+        return Iteration(rollout=rollout, figures=self.student.update(rollout, targets))
+
+    def play(self) -> tuple[Rollout, Targets]:
+        """A rollout that the curriculum has seen, and the student has not yet learned from."""
         rollout = self._collector.collect(self._num_steps, self.curriculum)
         targets = self.student.assess(rollout)
         self.curriculum.observe(rollout, targets)
-        return Iteration(rollout=rollout, figures=self.student.update(rollout, targets))
+        return rollout, targets

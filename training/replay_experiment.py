@@ -10,9 +10,10 @@ from level_replay import LevelSampler
 from run_store.logs import Logs
 from training.assembly import Stream, make_learner, pick_device, seed_for
 from training.curriculum import ReplayCurriculum
+from training.epopt import PercentileEPOpt, RolloutEPOpt
 from training.evaluation import evaluate
 from training.experiment import is_due
-from training.method import Figures, Iteration
+from training.method import Figures, Iteration, Method
 from training.plr import PLR
 from training.settings import Settings
 from training.split import Split
@@ -32,12 +33,16 @@ class ReplayExperiment:
             held_out=self._split.test,
         )
         self.task = make_task(settings.env, levels_in_use=len(self._sampler.levels))
-        self.method = PLR(
+        plain = PLR(
             self.task.make(loop.num_processes, device),
             ReplayCurriculum(self._sampler),
             make_learner(settings, self.task),
             num_steps=loop.num_steps,
         )
+        self.method: Method = plain
+        if settings.epopt.epopt != "off":
+            form = PercentileEPOpt if settings.epopt.epopt == "percentile" else RolloutEPOpt
+            self.method = form(plain, settings.epopt)
 
     def measure(self, iteration: Iteration, tally: Tally, *, last: bool) -> Figures | None:
         if not is_due(tally.updates, self._settings.loop.log_interval, last):

@@ -9,13 +9,13 @@ from typing import Any, Literal, get_args, get_origin
 from pydantic import ValidationError
 from pydantic.fields import FieldInfo
 
-from algos.config import PPOConfig
+from algos.config import ACERConfig, PPOConfig, RegulariserConfig
 from envs.config import EnvConfig
 from level_replay.config import SamplerConfig, SecondaryConfig
 from models.config import NetworkConfig
 from paired.config import DesignConfig, DesignerConfig
 from run_store.config import FolderConfig
-from training.config import LevelsConfig, LoopConfig
+from training.config import EPOptConfig, LevelsConfig, LoopConfig
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,6 +26,9 @@ class Settings:
     loop: LoopConfig
     network: NetworkConfig
     learner: PPOConfig
+    regularisers: RegulariserConfig
+    acer: ACERConfig
+    epopt: EPOptConfig
     replay: SamplerConfig
     secondary: SecondaryConfig
     design: DesignConfig
@@ -37,10 +40,9 @@ class Settings:
         return cls(**{section.name: section.build(values) for section in SECTIONS})
 
     def as_flags(self) -> dict[str, Any]:
-        """Every setting, by flag name."""
-        return {
-            flag.name: getattr(getattr(self, flag.section), flag.field) for flag in FLAGS.values()
-        }
+        """Every setting, by flag name, as JSON would give it back."""
+        values = {f.name: getattr(getattr(self, f.section), f.field) for f in FLAGS.values()}
+        return {name: list(x) if FLAGS[name].is_list else x for name, x in values.items()}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,10 +57,16 @@ class Flag:
         annotation = self.info.annotation
         return get_args(annotation) if get_origin(annotation) is Literal else ()
 
+    @property
+    def is_list(self) -> bool:
+        return get_origin(self.info.annotation) is tuple
+
     def read(self, value: object) -> object:
         """Allow for how people type: `policy entropy`, `Rank`, `25e6`."""
         if not isinstance(value, str):
             return value
+        if self.is_list:
+            return value.strip("[]()").replace(",", " ").split()
         if self.choices:
             return "_".join(value.lower().replace("-", " ").split())
         if self.info.annotation is int and "e" in value.lower():
@@ -110,7 +118,10 @@ SECTIONS = (
     Section("folder", "Run folder", FolderConfig),
     Section("loop", "Budget, logs and checkpoints", LoopConfig),
     Section("network", "Network", NetworkConfig),
-    Section("learner", "PPO", PPOConfig),
+    Section("learner", "Learner", PPOConfig),
+    Section("regularisers", "UCB-DrAC and mixreg", RegulariserConfig),
+    Section("acer", "ACER", ACERConfig),
+    Section("epopt", "EPOpt", EPOptConfig),
     Section("replay", "Level replay", SamplerConfig, _replay_flag),
     Section("secondary", "Secondary replay strategy", SecondaryConfig, _secondary_flag),
     Section("design", "Environment design", DesignConfig),
@@ -133,5 +144,10 @@ def _explain(flag: Flag, value: object, reason: str) -> str:
     if flag.choices:
         nearest = get_close_matches(str(flag.read(value)), flag.choices, cutoff=0)
         return f"Unknown --{flag.name} {value!r}. The nearest valid are {', '.join(nearest)}."
-    reason = reason.removeprefix("Value error, ").replace("Input", "it").replace("String", "it")
+    reason = (
+        reason.removeprefix("Value error, ")
+        .replace("Input", "it")
+        .replace("String", "it")
+        .replace("Tuple", "it")
+    )
     return f"--{flag.name} cannot be {value!r}: {reason.split(', unable')[0]}."

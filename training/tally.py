@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 
+from algos.contract import Rollout
 from training.evaluation import Results
 from training.method import Iteration
 
@@ -22,11 +23,14 @@ class Tally:
     recent_lengths: list[float] = field(default_factory=list)
 
     def add(self, iteration: Iteration) -> None:
-        rollout = iteration.rollout
         self.updates += 1
         self.student_updates += iteration.student_updates
-        self.steps += rollout.done.numel()
+        self.steps += iteration.rollout.done.numel()
         self.other_steps += iteration.other_steps
+        for rollout in iteration.all_rollouts or [iteration.rollout]:
+            self._add_episodes(rollout)
+
+    def _add_episodes(self, rollout: Rollout) -> None:
         self.episodes += int(rollout.done.sum())
         for recent, so_far in (
             (self.recent_returns, rollout.return_so_far),

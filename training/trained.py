@@ -1,5 +1,6 @@
 """Finding stored runs, and loading the policies in them."""
 
+import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -41,9 +42,11 @@ def what_is_in(base: Path) -> str:
 
 def load_trained(path: Path, name: str = "agent") -> Trained:
     """The policy stored under `name` in a checkpoint, on the CPU."""
-    if not path.is_file():
+    if not (path.is_file() and os.access(path, os.R_OK)):
         others = ", ".join(sorted(tar.name for tar in path.parent.glob("*.tar"))) or "no checkpoint"
-        raise ValueError(f"{path} is missing. The folder has {others}; see --model_tar.")
+        raise ValueError(
+            f"{path} is missing or unreadable. The folder has {others}; see --model_tar."
+        )
     state = load_checkpoint(path)
     if "args" in state and name not in state:
         raise ValueError(f"{path} has no {name}, as its method trains none. See --model_name.")

@@ -29,7 +29,7 @@ class TransferSuite:
             if theirs != ours:
                 raise ValueError(
                     f"{env.name} is observed as {theirs}, but the policy reads {ours}. "
-                    "Test on environments of that size, or train with --view partial."
+                    "Test on environments of that kind and size, or train with --view partial."
                 )
 
     def scores(self, policy: Actor, *, seed: int, deterministic: bool = False) -> Figures:

@@ -31,7 +31,8 @@ def read_text(path: Path, limit: int) -> str:
 def read_config(path: Path) -> list[tuple[str, str]]:
     """The (name, value) pairs of a flat JSON or YAML mapping, as the text of flags would be.
 
-    So `1e6` is a number and `off` a word wherever the setting says so. A null is empty text.
+    So `1e6` is a number and `off` a word wherever the setting says so. A null is empty text,
+    and a list is its words.
     """
     text = read_text(path, MAX_CONFIG_BYTES)
     try:
@@ -44,11 +45,14 @@ def read_config(path: Path) -> list[tuple[str, str]]:
         root = None
     if not isinstance(root, yaml.MappingNode):
         raise ValueError(f"{path} should be a flat mapping of flags to values, such as lr: 0.0007.")
+    pairs = []
     for key, value in root.value:
-        if not (isinstance(key, yaml.ScalarNode) and isinstance(value, yaml.ScalarNode)):
+        words = value.value if isinstance(value, yaml.SequenceNode) else [value]
+        if not all(isinstance(node, yaml.ScalarNode) for node in (key, *words)):
             name = key.value if isinstance(key, yaml.ScalarNode) else "a key"
-            raise ValueError(f"{path}: {name} holds a list or a mapping. Give each flag one value.")
-    return [(k.value, "" if v.tag.endswith(":null") else v.value) for k, v in root.value]
+            raise ValueError(f"{path}: {name} is nested. Give each flag one value.")
+        pairs.append((key.value, " ".join(w.value for w in words if not w.tag.endswith(":null"))))
+    return pairs
 
 
 def unique_keys(pairs: list[tuple[str, object]]) -> dict[str, object]:

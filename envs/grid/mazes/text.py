@@ -53,9 +53,11 @@ def parse_maze(text: str, source: str = "The maze") -> Drawing:
     options: dict[str, Any] = {}
     lines: dict[int, str] = {}
     for number, line in enumerate(text.splitlines(), start=1):
-        if option := re.fullmatch(r"\s*([a-z][a-z_ -]+?)\s*[:=]\s*(\S+?)[\s,;]*", line.lower()):
+        if option := re.fullmatch(
+            r"\s*(?!sep=)([a-z][a-z_ -]+?)\s*[:=]\s*(\S+?)[\s,;]*", line.lower()
+        ):
             options |= _option(option[1], option[2], f"{source}, line {number}")
-        elif line.strip(" \t\xa0,;`") and (lines or not re.search(r"[^\W\d_]{3}", line)):
+        elif line.strip(" \t\xa0,;`") and (lines or not re.search(r"\w{3}|\d", line)):
             lines[number] = line.upper().replace("\xa0", " ")  # words above the rows are a title
     rows = _cells(list(lines.values()))
     numbered = dict(zip(lines, rows, strict=True))

@@ -1,0 +1,25 @@
+"""Advantage actor-critic: the synchronous form of A3C (Mnih et al., 2016)."""
+
+from collections.abc import Iterator
+
+from torch import Tensor
+
+from algos import losses
+from algos.batches import Batch
+from algos.contract import Targets
+from algos.ppo import PPO
+
+
+class A2C(PPO):
+    """PPO's update with one step on the whole rollout, and nothing clipped or standardised."""
+
+    def _advantage(self, targets: Targets) -> Tensor:
+        return targets.advantage
+
+    def _losses(self, batch: Batch, log_prob: Tensor, values: Tensor) -> tuple[Tensor, Tensor]:
+        return -(log_prob * batch.advantage).mean(), losses.value_loss(
+            value=values, old_value=batch.values, target=batch.target, clip=None
+        )
+
+    def _minibatches(self, targets: Targets) -> Iterator[Tensor]:
+        yield self._units(targets)

@@ -1,0 +1,133 @@
+"""Actor-critic with experience replay, for discrete actions (Wang et al., 2017, algorithm 2)."""
+
+import copy
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from algos import losses
+from algos.acer_maths import policy_gain, retrace, trust_region
+from algos.config import ACERConfig, PPOConfig
+from algos.contract import Rollout, Targets
+from algos.learner import GradientLearner
+from models.actor_critic import ActorCritic
+
+Segments = dict[str, Tensor]  # each [steps, slots, ...], but "memory" [1, slots, state size]
+_OBSERVED = "observation:"
+
+
+class ACER(GradientLearner):
+    """One step on each new rollout, then a Poisson number on replayed ones. It needs a Q critic."""
+
+    def __init__(
+        self, policy: ActorCritic, config: PPOConfig, own: ACERConfig, *, seed: int
+    ) -> None:
+        super().__init__(policy, config, seed=seed)
+        self._own = own
+        self._average = copy.deepcopy(policy).requires_grad_(False)
+        self._stored: list[Segments] = []
+
+    def update(self, rollout: Rollout, targets: Targets) -> dict[str, float]:
+        own, size = self._own, rollout.done.numel()
+        new = {_OBSERVED + key: part for key, part in rollout.observation.items()} | {
+            "memory": rollout.first_memory[None],
+            "action": rollout.action,
+            "behaviour": rollout.logits.softmax(dim=-1),
+            "reward": targets.reward,
+            "done": rollout.done,
+            "next_value": targets.next_value,
+        }
+        descents = [self._learn(new, replayed=False)]
+        alike = [old for old in self._stored if old["done"].shape == rollout.done.shape]
+        self._stored = [*alike, new][-max(1, own.acer_buffer_size // size) :]
+        if len(self._stored) >= min(own.acer_replay_start, own.acer_buffer_size) // size:
+            replays = torch.poisson(torch.tensor(own.acer_replay_ratio), self._generator)
+            descents += [self._learn(self._replay(), replayed=True) for _ in range(int(replays))]
+        return self._conclude(rollout, descents) | {"replays": len(descents) - 1}
+
+    def _replay(self) -> Segments:
+        """For each slot, its segment of one of the stored rollouts."""
+        slots = self._stored[0]["done"].shape[1]
+        picks = torch.randint(len(self._stored), (slots,), generator=self._generator).tolist()
+        return {
+            key: torch.stack(
+                [self._stored[pick][key][:, slot] for slot, pick in enumerate(picks)], 1
+            )
+            for key in self._stored[0]
+        }
+
+    def _learn(self, segments: Segments, *, replayed: bool) -> Tensor:
+        config, done, action = self.config, segments["done"], segments["action"][..., None]
+        observation = {
+            key.removeprefix(_OBSERVED): part.flatten(0, 1)
+            for key, part in segments.items()
+            if key.startswith(_OBSERVED)
+        }
+        rows = torch.arange(done.numel(), device=self._device).view_as(done)
+        inputs = (observation, rows, segments["memory"][0], done)
+        new = self.policy(*inputs)
+        policy, q_taken = new.logits.softmax(dim=-1), new.action_values.gather(-1, action)[..., 0]
+
+        with torch.no_grad():
+            average = self._average(*inputs).logits.softmax(dim=-1)
+            # A stored value of what follows the segment is out of date. So in a replay the last
+            # step is not learned from, unless it ends its episode: it only values the one before.
+            used = torch.ones_like(done)
+            used[-1] = done[-1] | (not replayed)
+            at_an_end = done.clone()
+            at_an_end[-1] = True
+            ratio = (policy / segments["behaviour"]).gather(-1, action)[..., 0]
+            target = retrace(
+                reward=segments["reward"],
+                done=done,
+                q_taken=q_taken,
+                next_value=segments["next_value"].where(at_an_end, new.values[..., 0].roll(-1, 0)),
+                ratio=ratio * used,
+                gamma=config.gamma,
+            )
+
+        probe = policy.detach().requires_grad_()
+        gain = policy_gain(
+            policy=probe,
+            behaviour=segments["behaviour"],
+            q=new.action_values.detach(),
+            action=action,
+            target=target,
+            clip=self._own.acer_importance_clip,
+        )
+        entropy = losses.entropy((probe + 1e-6).log())
+        (gradient,) = torch.autograd.grad(
+            gain.sum() + config.entropy_coef * entropy * done.numel(), probe
+        )
+        direction = trust_region(
+            gradient=gradient,
+            policy=probe.detach(),
+            average=average,
+            delta=self._own.acer_trust_delta,
+        )
+        value_loss = 0.5 * ((q_taken - target)[used] ** 2).mean()
+        self._optimizer.zero_grad()
+        ascent = (policy * direction).sum(dim=-1)[used].mean()
+        torch.autograd.backward(config.value_loss_coef * value_loss - ascent)
+        descent = self._descend(torch.stack([-gain[used].mean(), value_loss, entropy]))
+        self._follow()
+        return descent
+
+    @torch.no_grad()
+    def _follow(self) -> None:
+        for mean, weight in zip(self._average.parameters(), self._parameters, strict=True):
+            mean.lerp_(weight, 1 - self._own.acer_average_decay)
+        for held, current in zip(self._average.buffers(), self.policy.buffers(), strict=True):
+            held.copy_(current)
+
+    def state_dict(self) -> dict[str, Any]:
+        return super().state_dict() | {
+            "average": self._average.state_dict(),
+            "replay": self._stored,
+        }
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        super().load_state_dict(state)
+        self._average.load_state_dict(state["average"])
+        self._stored = [{k: x.to(self._device) for k, x in old.items()} for old in state["replay"]]

@@ -1,0 +1,96 @@
+"""What PPO, A2C and ACER share: a policy, its optimiser, and turning rewards into targets."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from algos.config import PPOConfig
+from algos.contract import Rollout, Targets
+from algos.returns import ReturnNormaliser, gae, td_errors
+from models.actor_critic import ActorCritic
+from models.designer import DesignerPolicy
+from models.held_layers import refresh
+
+
+class GradientLearner:
+    """Learns on the device that the policy is on. `seed` is that of its actions and minibatches."""
+
+    def __init__(
+        self, policy: ActorCritic | DesignerPolicy, config: PPOConfig, *, seed: int
+    ) -> None:
+        self.policy = policy
+        self.config = config
+        self._parameters = list(policy.parameters())
+        self._device = self._parameters[0].device
+        self._optimizer = self._make_optimizer()
+        self._normaliser = ReturnNormaliser(config.gamma)
+        self._generator = torch.Generator().manual_seed(seed)
+
+    def noise(self, steps: int, slots: int) -> Tensor:
+        return torch.rand(steps, slots, generator=self._generator).to(self._device)
+
+    def assess(self, rollout: Rollout) -> Targets:
+        config, value, done = self.config, rollout.value, rollout.done
+        reward, next_value = rollout.reward, rollout.next_value
+        if not config.no_ret_normalization:
+            reward = self._normaliser(reward, done=done, continued=rollout.length_so_far[0] > 1)
+        if config.clip_reward:
+            reward = reward.clamp(-config.clip_reward, config.clip_reward)
+        if not config.handle_timelimits:
+            next_value = next_value.masked_fill(done, 0)
+        td_error = td_errors(reward=reward, value=value, next_value=next_value, gamma=config.gamma)
+        gae_lambda = config.gae_lambda if config.use_gae else 1.0
+        advantage = gae(td_error=td_error, done=done, gamma=config.gamma, gae_lambda=gae_lambda)
+        _require_finite("network's output", advantage.sum() + rollout.logits.sum())
+        return Targets(
+            reward=reward,
+            next_value=next_value,
+            td_error=td_error,
+            advantage=advantage,
+            value=advantage + value,
+        )
+
+    def state_dict(self) -> dict[str, Any]:
+        return {
+            "policy": self.policy.state_dict(),
+            "optimizer": self._optimizer.state_dict()["state"],
+            "normaliser": self._normaliser.state_dict(),
+            "generator": self._generator.get_state(),
+        }
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        """Take the stored moments, and keep this learner's own learning rate and epsilon."""
+        self.policy.load_state_dict(state["policy"])
+        self._optimizer.load_state_dict(
+            self._optimizer.state_dict() | {"state": state["optimizer"]}
+        )
+        self._normaliser.load_state_dict(state["normaliser"])
+        self._generator.set_state(state["generator"])
+
+    def _make_optimizer(self) -> torch.optim.Optimizer:
+        config = self.config
+        if config.algo == "ppo":
+            return torch.optim.Adam(self._parameters, config.lr, eps=config.eps, fused=True)
+        return torch.optim.RMSprop(self._parameters, config.lr, alpha=config.alpha, eps=config.eps)
+
+    def _descend(self, terms: Tensor) -> Tensor:
+        """Step along the gradients. Returns the loss's three `terms`, then the gradient's norm."""
+        norm = torch.nn.utils.clip_grad_norm_(self._parameters, self.config.max_grad_norm)
+        self._optimizer.step()
+        return torch.cat([terms.detach(), norm[None]])
+
+    def _conclude(self, rollout: Rollout, descents: list[Tensor]) -> dict[str, float]:
+        """End an update: refresh the held layers, and name the means of `_descend`'s results."""
+        means = torch.stack(descents).mean(dim=0)
+        _require_finite("loss", means.sum())
+        if isinstance(self.policy, ActorCritic):
+            observation = {key: part.flatten(0, 1) for key, part in rollout.observation.items()}
+            refresh(self.policy.encoder, observation, self._generator)
+        names = ["pg_loss", "value_loss", "dist_entropy", "mean_grad_norm"]
+        return dict(zip(names[: 3 + self.config.log_grad_norm], means.tolist(), strict=False))
+
+
+def _require_finite(what: str, total: Tensor) -> None:
+    if not total.isfinite():
+        raise FloatingPointError(f"The {what} is not finite")

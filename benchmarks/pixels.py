@@ -1,0 +1,123 @@
+"""Procgen with the IMPALA network: 64 slots, 3 epochs, minibatches of 2,048 as published.
+
+A rollout is 32 steps instead of 256, and so one minibatch: the same work for each step.
+"""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+from gymnasium import spaces
+from stable_baselines3 import PPO
+from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
+from stable_baselines3.common.vec_env import VecEnv
+from torch import Tensor, nn
+
+from benchmarks.measure import Row, rates, seconds, settings_of
+from benchmarks.memory import resident_megabytes
+from envs.contract import Environment
+from envs.families import make_task
+from envs.procgen.engine import make_engine
+from training.loop import build_experiment
+
+SLOTS, STEPS = 64, 32
+GAME = "--env_name=starpilot --device=cpu"  # short episodes, so the most levels to choose
+PLR_MIX = """
+    --env_name=bigfish --final_num_test_seeds=100 --level_replay_strategy=value_l1 --device=cpu
+    --level_replay_score_transform=rank --level_replay_temperature=0.1 --staleness_coef=0.1
+    --level_replay_secondary_strategy=uncertainty --level_replay_strategy_mix_coef=0.2
+    --level_replay_secondary_score_transform=eps_greedy --level_replay_secondary_eps=0
+"""
+
+
+def run() -> Iterator[Row]:
+    settings = settings_of(f"{GAME} --num_steps={STEPS} --num_mini_batch=1")
+    method = build_experiment(settings).method
+    policy = {"features_extractor_class": Impala, "net_arch": []}
+    peer = PPO(
+        "CnnPolicy",
+        StockProcgen(make_engine(settings.env, SLOTS)),
+        n_steps=STEPS,
+        batch_size=SLOTS * STEPS,
+        n_epochs=3,
+        policy_kwargs=policy,
+        device="cpu",
+    )
+    learn = partial(peer.learn, SLOTS * STEPS, reset_num_timesteps=False)
+    training, theirs = seconds(method.iterate, learn, rounds=2)
+    yield rates("Procgen PPO, large network", SLOTS * STEPS, training, theirs, "2x")
+
+    actions = torch.randint(15, (20 * STEPS, SLOTS), generator=torch.Generator().manual_seed(0))
+    env, stock = make_task(settings.env).make(SLOTS, torch.device("cpu")), peer.get_env()
+    env.reset(torch.arange(SLOTS))
+    chosen, plain = seconds(
+        partial(_play_new_levels, env, actions), partial(_play_stock, stock, actions), rounds=3
+    )
+    extra = (chosen - plain) / 20
+    added, whole = f"+{1000 * extra:.0f} ms", f"{1000 * training:,.0f} ms"
+    yield Row(
+        "Choosing Procgen levels, each a new one", added, whole, f"{extra / training:.1%}", "5%"
+    )
+
+    peak = max(resident_megabytes(f"{PLR_MIX} --num_env_steps={64 * 256}"))
+    yield Row("Peak memory of `plr-mix`", f"{peak:,.0f} MB", "", "", "3,000 MB")
+
+
+def _play_new_levels(env: Environment, actions: Tensor) -> None:
+    env.queue(torch.randint(2**31, (actions.numel(),)))
+    for action in actions:
+        env.step(action)
+
+
+def _play_stock(env: Any, actions: Tensor) -> None:
+    for action in actions.numpy():
+        env.engine.act(action)
+        env.engine.observe()
+
+
+class Residual(nn.Sequential):
+    def __init__(self, depth: int) -> None:
+        first, second = (nn.Conv2d(depth, depth, 3, padding=1) for _ in range(2))
+        super().__init__(nn.ReLU(), first, nn.ReLU(), second)
+
+    def forward(self, input: Tensor) -> Tensor:
+        return input + self[3](self[2](self[1](self[0](input))))
+
+
+class Impala(BaseFeaturesExtractor):
+    def __init__(self, space: Any) -> None:
+        super().__init__(space, features_dim=256)
+        self.layers = nn.Sequential()
+        for inputs, depth in ((3, 16), (16, 32), (32, 32)):
+            pooled = [nn.Conv2d(inputs, depth, 3, padding=1), nn.MaxPool2d(3, 2, padding=1)]
+            self.layers.extend([*pooled, Residual(depth), Residual(depth)])
+        self.layers.extend([nn.ReLU(), nn.Flatten(), nn.Linear(2048, 256), nn.ReLU()])
+
+    def forward(self, image: Tensor) -> Tensor:
+        return self.layers(image)
+
+
+class StockProcgen(VecEnv):
+    """The engine choosing its own levels, as Stable-Baselines3 wants it."""
+
+    def __init__(self, engine: Any) -> None:
+        self.engine = engine
+        super().__init__(SLOTS, spaces.Box(0, 255, (64, 64, 3), np.uint8), spaces.Discrete(15))
+
+    def reset(self) -> Any:
+        return self.engine.observe()[1]["rgb"]
+
+    def step_async(self, actions: Any) -> None:
+        self.engine.act(actions)
+
+    def step_wait(self) -> Any:
+        reward, frames, done = self.engine.observe()
+        return frames["rgb"], reward, done, [{} for _ in range(SLOTS)]
+
+    def get_attr(self, *_: Any, **__: Any) -> list[Any]:
+        """There are no wrapped environments to ask."""
+        return [None] * SLOTS
+
+    close = set_attr = env_method = env_is_wrapped = get_attr  # type: ignore[assignment]

@@ -1,0 +1,59 @@
+"""Batch normalisation and dropout that hold still from a rollout to the end of its update.
+
+The usual layers make the network that learns differ from the one that acted, which corrupts PPO's
+ratio, and batch statistics make a sample depend on the chunk that it is in. These are fixed
+functions of each sample, and change only when `refresh` is called between updates.
+"""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+_MASKS = 1021
+
+
+class HeldBatchNorm(nn.BatchNorm2d):
+    """Normalises by its running statistics, which move only while it is `measuring`."""
+
+    measuring = False
+
+    def forward(self, input: Tensor) -> Tensor:
+        statistics = (self.running_mean, self.running_var)
+        return F.batch_norm(
+            input, *statistics, self.weight, self.bias, self.measuring, eps=self.eps
+        )
+
+
+class HeldDropout(nn.Module):
+    """Drops units by one of a thousand masks, chosen by a number that belongs to the sample."""
+
+    masks: Tensor
+
+    def __init__(self, units: int, rate: float) -> None:
+        super().__init__()
+        self._rate = rate
+        self.register_buffer("masks", torch.rand(_MASKS, units) >= rate)
+
+    def forward(self, x: Tensor, key: Tensor) -> Tensor:
+        return x * self.masks[key % _MASKS] / (1 - self._rate) if self.training else x
+
+    def redraw(self, generator: torch.Generator) -> None:
+        self.masks.copy_(torch.rand(self.masks.shape, generator=generator) >= self._rate)
+
+
+@torch.no_grad()
+def refresh(encoder: nn.Module, observation: dict[str, Tensor], generator: torch.Generator) -> None:
+    """Move the statistics a tenth of the way to those of up to 128 of these, and draw new masks."""
+    norms = [layer for layer in encoder.modules() if isinstance(layer, HeldBatchNorm)]
+    if norms:
+        image = observation["image"]
+        chosen = torch.randperm(len(image), generator=generator)[:128].to(image.device)
+        for layer in norms:
+            layer.measuring = True
+        with torch.enable_grad():  # as one batch: without gradients, the encoder takes it in chunks
+            encoder({"image": image[chosen]})
+        for layer in norms:
+            layer.measuring = False
+    for dropout in encoder.modules():
+        if isinstance(dropout, HeldDropout):
+            dropout.redraw(generator)

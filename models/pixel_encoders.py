@@ -1,0 +1,97 @@
+"""Encoders of RGB frames [batch, rows, columns, 3], with values from 0 to 255."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+
+from models.config import NetworkConfig
+from models.grid_encoders import convolution
+from models.held_layers import HeldBatchNorm, HeldDropout
+
+
+def chunk_size(config: NetworkConfig) -> int:
+    """Frames for the CPU to take at a time, so that their activations stay in its cache."""
+    return 256 if config.arch == "small" else 32
+
+
+class PixelEncoder(nn.Module):
+    """Convolutions, then one dense layer of `hidden_size`.
+
+    `large` is IMPALA (Espeholt et al., 2018). `impoola` averages its last feature maps over the
+    frame (Trumpp et al., 2025). `small` has two strided convolutions.
+    """
+
+    def __init__(self, config: NetworkConfig, image_shape: tuple[int, ...]) -> None:
+        super().__init__()
+        self.size = config.hidden_size
+        self._chunk = chunk_size(config)
+        layers = _small(config) if config.arch == "small" else _impala(config)
+        if config.arch == "impoola":
+            layers.append(nn.AdaptiveAvgPool2d(1))
+        self.convolutions = nn.Sequential(*layers).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        with torch.no_grad():
+            features = self.convolutions(torch.zeros(1, 3, *image_shape[:2])).numel()
+        dense = nn.Linear(features, self.size)
+        nn.init.orthogonal_(dense.weight, math.sqrt(2))
+        nn.init.zeros_(dense.bias)
+        self.dense = nn.Sequential(dense, _activation(config, inplace=True))
+        self.dropout = HeldDropout(self.size, config.dropout) if config.dropout else None
+
+    def forward(self, observation: dict[str, Tensor]) -> Tensor:
+        image = observation["image"]
+        whole = torch.is_grad_enabled() or image.device.type != "cpu"
+        chunks = [image] if whole else image.split(self._chunk)
+        x = self.dense(torch.cat([self._convolve(chunk) for chunk in chunks]))
+        return self.dropout(x, image.sum(dim=(1, 2, 3)).long()) if self.dropout else x
+
+    def _convolve(self, image: Tensor) -> Tensor:
+        x = self.convolutions((image / 255).permute(0, 3, 1, 2))  # channels last in memory
+        return x.permute(0, 2, 3, 1).flatten(1)
+
+
+class _Residual(nn.Sequential):
+    def forward(self, input: Tensor) -> Tensor:
+        x = input
+        for layer in self:
+            x = layer(x)
+        return x.add_(input)
+
+
+def _impala(config: NetworkConfig) -> list[nn.Module]:
+    layers: list[nn.Module] = []
+    for inputs, depth in zip((3, *config.depths), config.depths, strict=False):
+        layers += [*_layer(config, inputs, depth), nn.MaxPool2d(3, stride=2, padding=1)]
+        layers += [
+            _Residual(
+                _activation(config, inplace=False),
+                *_layer(config, depth, depth),
+                _activation(config, inplace=True),
+                *_layer(config, depth, depth),
+            )
+            for _ in range(2)
+        ]
+    return [*layers, _activation(config, inplace=True)]
+
+
+def _small(config: NetworkConfig) -> list[nn.Module]:
+    return [
+        *_layer(config, 3, 16, kernel=8, stride=4),
+        _activation(config, inplace=True),
+        *_layer(config, 16, 32, kernel=4, stride=2),
+        _activation(config, inplace=True),
+    ]
+
+
+def _layer(
+    config: NetworkConfig, inputs: int, outputs: int, *, kernel: int = 3, stride: int = 1
+) -> list[nn.Module]:
+    """A convolution with "same" padding, and its normalisation if there is any."""
+    layer = convolution(
+        inputs, outputs, kernel=kernel, stride=stride, padding=(kernel - stride) // 2
+    )
+    return [layer, HeldBatchNorm(outputs)] if config.batch_norm else [layer]
+
+
+def _activation(config: NetworkConfig, *, inplace: bool) -> nn.Module:
+    return (nn.ReLU if config.activation == "relu" else nn.LeakyReLU)(inplace=inplace)

@@ -1,0 +1,77 @@
+"""EPOpt (Rajeswaran et al., 2017): learning from the worst experience, under any curriculum."""
+
+from dataclasses import replace
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from algos.contract import Rollout
+from training.config import EPOptConfig
+from training.method import Iteration, Stateful
+from training.plr import PLR
+
+
+def worst_episodes(*, returns: Tensor, done: Tensor, epsilon: float) -> Tensor:
+    """The steps of the finished episodes whose return is at most the `epsilon` quantile.
+
+    Args:
+        returns: Each episode's return, on its last step, [steps, slots].
+        done: True on those steps.
+    """
+    if not done.any():
+        return done
+    among_worst = done & (returns <= returns[done].quantile(epsilon))
+    steps = torch.arange(len(done), device=done.device)[:, None]
+    last_step = torch.where(done, steps, len(done) - 1).flip(0).cummin(dim=0).values.flip(0)
+    return among_worst.gather(0, last_step)
+
+
+class _EPOpt:
+    def __init__(self, plain: PLR, config: EPOptConfig) -> None:
+        self.student = plain.student
+        self.parts: dict[str, Stateful] = plain.parts | {"epopt": self}
+        self._plain, self._config = plain, config
+        self._iterations = 0
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"iterations": self._iterations}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self._iterations = state["iterations"]
+
+
+class PercentileEPOpt(_EPOpt):
+    """The paper's form: after a warm-up, learn only from each rollout's worst episodes."""
+
+    def iterate(self) -> Iteration:
+        self._iterations += 1
+        if self._iterations <= self._config.epopt_warmup:
+            return self._plain.iterate()
+        rollout, targets = self._plain.play()
+        chosen = worst_episodes(
+            returns=rollout.return_so_far, done=rollout.done, epsilon=self._config.epopt_epsilon
+        )
+        share = {"epopt_share": float(chosen.float().mean())}
+        if chosen.sum() < 2:
+            return Iteration(rollout=rollout, figures=share, student_updates=0)
+        figures = self.student.update(rollout, replace(targets, chosen=chosen))
+        return Iteration(rollout=rollout, figures=figures | share)
+
+
+class RolloutEPOpt(_EPOpt):
+    """The vectorised form: once in so many updates, learn from the worst of several rollouts."""
+
+    def iterate(self) -> Iteration:
+        self._iterations += 1
+        if self._iterations % self._config.epopt_interval:
+            return self._plain.iterate()
+        played = [self._plain.play() for _ in range(self._config.epopt_rollouts)]
+        rollouts: list[Rollout] = [rollout for rollout, _ in played]
+        worst, targets = min(played, key=lambda pair: float(pair[0].reward.sum()))
+        return Iteration(
+            rollout=worst,
+            figures=self.student.update(worst, targets),
+            other_steps=(len(played) - 1) * worst.done.numel(),
+            all_rollouts=rollouts,
+        )
