@@ -1,6 +1,7 @@
 """Proximal Policy Optimization (Schulman et al., 2017), with its two regularisers for pixels."""
 
 from collections.abc import Iterator
+from functools import reduce
 from typing import Any
 
 import torch
@@ -15,6 +16,7 @@ from algos.learner import GradientLearner
 from algos.mixreg import draw_pairs, mix
 from models.actor_critic import ActorCritic
 from models.designer import DesignerPolicy
+from models.parallel import map_chunks
 
 
 class PPO(GradientLearner):
@@ -53,32 +55,39 @@ class PPO(GradientLearner):
 
     def _learn(self, samples: Samples, numbers: Tensor) -> Tensor:
         """One step on a minibatch. All that is random is drawn first, whatever the chunks."""
-        config, generator = self.config, self._generator
         pairs = luck = None
         if self._regularisers.use_mixreg:
-            pairs = draw_pairs(numbers, self._regularisers.mixreg_alpha, generator)
+            pairs = draw_pairs(numbers, self._regularisers.mixreg_alpha, self._generator)
         if self._drac:
-            luck = self._drac.draw(numbers, generator)
+            luck = self._drac.draw(numbers, self._generator)
 
-        self._optimizer.zero_grad()
-        size, total = self._chunk or len(numbers), torch.zeros(3, device=self._device)
-        for part in (slice(start, start + size) for start in range(0, len(numbers), size)):
+        def of_chunk(part: slice) -> list[Tensor]:
             batch = samples.batch(numbers[part])
             if pairs:
                 batch = mix(batch, samples.batch(pairs.partner[part]), pairs.weight[part])
-            new = self.policy(batch.observation, batch.rows, batch.memory, batch.done)
-            log_policy = new.logits.log_softmax(dim=-1)
-            pg_loss, value_loss = self._losses(
-                batch, log_policy.gather(-1, batch.action), new.values
-            )
-            entropy = losses.entropy(log_policy)
-            loss = pg_loss + config.value_loss_coef * value_loss - config.entropy_coef * entropy
-            if self._drac and luck is not None:
-                loss = loss + self._drac.loss(self.policy, batch, new, luck[part])
+            loss, terms = self._loss(batch, None if luck is None else luck[part])
             share = len(batch.rows) / len(numbers)
-            torch.autograd.backward(share * loss)
-            total += share * torch.stack([pg_loss, value_loss, entropy]).detach()
-        return self._descend(total)
+            return [share * terms, *torch.autograd.grad(share * loss, self._parameters)]
+
+        self._optimizer.zero_grad()
+        size = self._chunk or len(numbers)
+        chunks = map_chunks(of_chunk, [slice(at, at + size) for at in range(0, len(numbers), size)])
+        terms, *gradients = reduce(_add, chunks)
+        for parameter, gradient in zip(self._parameters, gradients, strict=True):
+            parameter.grad = _laid_out_like(parameter, gradient)
+        return self._descend(terms)
+
+    def _loss(self, batch: Batch, luck: Tensor | None) -> tuple[Tensor, Tensor]:
+        """The loss, and its three terms for the log."""
+        config = self.config
+        new = self.policy(batch.observation, batch.rows, batch.memory, batch.done)
+        log_policy = new.logits.log_softmax(dim=-1)
+        pg_loss, value_loss = self._losses(batch, log_policy.gather(-1, batch.action), new.values)
+        entropy = losses.entropy(log_policy)
+        loss = pg_loss + config.value_loss_coef * value_loss - config.entropy_coef * entropy
+        if self._drac and luck is not None:
+            loss = loss + self._drac.loss(self.policy, batch, new, luck)
+        return loss, torch.stack([pg_loss, value_loss, entropy]).detach()
 
     def _advantage(self, targets: Targets) -> Tensor:
         advantage = targets.advantage
@@ -123,3 +132,13 @@ class PPO(GradientLearner):
         super().load_state_dict(state)
         if self._drac and state.get("bandit"):
             self._drac.bandit.load_state_dict(state["bandit"])
+
+
+def _add(totals: list[Tensor], parts: list[Tensor]) -> list[Tensor]:
+    return [total + part for total, part in zip(totals, parts, strict=True)]
+
+
+def _laid_out_like(parameter: Tensor, gradient: Tensor) -> Tensor:
+    """Fused Adam pairs elements by their place in memory, which `autograd.grad` leaves open."""
+    alike = gradient.stride() == parameter.stride()
+    return gradient if alike else torch.empty_like(parameter).copy_(gradient)

@@ -3,7 +3,8 @@
 A rollout is 32 steps instead of 256, and so one minibatch: the same work for each step.
 """
 
-from collections.abc import Iterator
+import ctypes
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
@@ -46,8 +47,11 @@ def run() -> Iterator[Row]:
         device="cpu",
     )
     learn = partial(peer.learn, SLOTS * STEPS, reset_num_timesteps=False)
-    training, theirs = seconds(method.iterate, learn, rounds=2)
-    yield rates("Procgen PPO, large network", SLOTS * STEPS, training, theirs, "2x")
+    training, stock_time, helped = seconds(
+        method.iterate, partial(_without_huge_pages, learn), learn, rounds=2
+    )
+    yield rates("Procgen PPO, large network", SLOTS * STEPS, training, stock_time, "2x")
+    yield rates("The same, with our huge pages for the peer too", SLOTS * STEPS, training, helped)
 
     actions = torch.randint(15, (20 * STEPS, SLOTS), generator=torch.Generator().manual_seed(0))
     env, stock = make_task(settings.env).make(SLOTS, torch.device("cpu")), peer.get_env()
@@ -63,6 +67,14 @@ def run() -> Iterator[Row]:
 
     peak = max(resident_megabytes(f"{PLR_MIX} --num_env_steps={64 * 256}"))
     yield Row("Peak memory of `plr-mix`", f"{peak:,.0f} MB", "", "", "3,000 MB")
+
+
+def _without_huge_pages(job: Callable[[], object]) -> None:
+    """Run a job as it would be in a process that had not asked torch for huge pages. Linux only."""
+    set_disabled = partial(ctypes.CDLL(None).prctl, 41)  # PR_SET_THP_DISABLE
+    set_disabled(1, 0, 0, 0)
+    job()
+    set_disabled(0, 0, 0, 0)
 
 
 def _play_new_levels(env: Environment, actions: Tensor) -> None:

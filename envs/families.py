@@ -1,6 +1,7 @@
 """Environment names, and what each family of environments can do. Importing this loads no torch."""
 
 import os
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
@@ -138,33 +139,31 @@ def resolve(name: str) -> Resolved:
 
     Any other name that is a file, or looks like a path, is a drawn maze.
     """
-    everything = [
-        Resolved(name=full, family=family) for family in FAMILIES for full in family.names()
-    ]
-    known = {_short(env.name): env for env in everything}
-    alike = [env for env in everything if _short(env.name) == _short(name)]
-    if len(alike) > 1:  # Procgen's maze, and MultiGrid's
-        decorated = _short(name) != name.strip().lower()
-        alike = [
-            e for e in alike if e.name == name or (decorated and e.name != _short(name))
-        ] or alike
-    if len(alike) > 1:
-        raise ValueError(
-            f"{name!r} could be {' or '.join(e.name for e in alike)}. Type one of them."
-        )
+    known = [Resolved(name=full, family=family) for family in FAMILIES for full in family.names()]
+    short = _short(name)
+    alike = [env for env in known if _short(env.name) == short]
+    if len(alike) > 1 and short != name.strip().lower():  # `Maze-v0` is not Procgen's `maze`
+        alike = [env for env in alike if env.name != short]
+    for env in alike:
+        if len(alike) == 1 or env.name == name:
+            return env
     if alike:
-        return alike[0]
+        raise ValueError(
+            f"{name!r} could be {' or '.join(e.name for e in alike)}. Type it in full."
+        )
+
     path = Path(os.path.expanduser(name))
     if os.path.isfile(path) or path.suffix or len(path.parts) > 1:
         return Resolved(name=os.path.abspath(path), family=MAZES)
 
     from envs.grid.catalogue import unplayable_names
 
-    if _short(name) in map(_short, unplayable_names()):
+    if short in map(_short, unplayable_names()):
         cause = f"{name} has rules or a generator that the grid simulator does not support"
     else:
         cause = f"Unknown environment {name!r}"
-    nearest = [known[key].name for key in get_close_matches(_short(name), known, cutoff=0)]
+    full_names = {_short(env.name): env.name for env in known}
+    nearest = [full_names[key] for key in get_close_matches(short, full_names, cutoff=0)]
     raise ValueError(f"{cause}. The nearest valid names are {', '.join(nearest)}.")
 
 
@@ -181,10 +180,4 @@ def make_task(config: EnvConfig, levels_in_use: int = 0) -> "Task":
 
 
 def _short(name: str) -> str:
-    return (
-        name.strip()
-        .lower()
-        .removeprefix("minigrid-")
-        .removeprefix("multigrid-")
-        .removesuffix("-v0")
-    )
+    return re.sub(r"^(mini|multi)grid-|-v0$", "", name.strip().lower())

@@ -27,7 +27,15 @@ class Memory(nn.Module):
         if not self._is_lstm:
             h = torch.gru_cell(x, state, *self._weights)
             return h, h
-        h, c = torch.lstm_cell(x, state.chunk(2, dim=1), *self._weights)
+        # torch.lstm_cell, but faster on the CPU: one buffer for the gates, and one contiguous
+        # sigmoid over all four, since tanh(z) = 2 * sigmoid(2 * z) - 1.
+        from_input, from_state, input_bias, state_bias = self._weights
+        h, c = state.chunk(2, dim=1)
+        gates = torch.addmm(input_bias + state_bias, x, from_input.T).addmm_(h, from_state.T)
+        gates.narrow(1, 2 * self.size, self.size).mul_(2)
+        write, keep, new, show = gates.sigmoid_().chunk(4, dim=1)
+        c = (keep * c - write).addcmul_(write, new, value=2)
+        h = show * c.tanh()
         return h, torch.cat([h, c], dim=1)
 
     def unroll(self, x: Tensor, rows: Tensor, state: Tensor, done: Tensor) -> Tensor:

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from models.config import NetworkConfig
 from models.grid_encoders import convolution
 from models.held_layers import HeldBatchNorm, HeldDropout
+from models.parallel import map_chunks
 
 
 def chunk_size(config: NetworkConfig) -> int:
@@ -42,7 +43,7 @@ class PixelEncoder(nn.Module):
         image = observation["image"]
         whole = torch.is_grad_enabled() or image.device.type != "cpu"
         chunks = [image] if whole else image.split(self._chunk)
-        x = self.dense(torch.cat([self._convolve(chunk) for chunk in chunks]))
+        x = self.dense(torch.cat(list(map_chunks(self._convolve, chunks))))
         return self.dropout(x, image.sum(dim=(1, 2, 3)).long()) if self.dropout else x
 
     def _convolve(self, image: Tensor) -> Tensor:

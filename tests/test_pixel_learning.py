@@ -128,6 +128,19 @@ def test_chunks_do_not_change_the_gradient(network, regularisers):
     torch.testing.assert_close(*results, atol=1e-5, rtol=1e-3)
 
 
+def test_chunks_on_two_threads_give_the_update_of_one():
+    weights = []
+    for threads in (2, 1):
+        torch.set_num_threads(threads)
+        collector = collector_of(HELD, chunk=7, use_ucb=True)
+        iterate(collector)
+        with torch.inference_mode():
+            features = collector.learner.policy.encoder(Colours(70).reset())
+        assert torch.get_num_threads() == threads
+        weights.append((collector.learner.policy.state_dict(), features))
+    torch.testing.assert_close(*weights, atol=1e-3, rtol=1e-3)
+
+
 def test_held_batch_norm_is_torchs_in_its_two_modes():
     held, plain, x = HeldBatchNorm(3), torch.nn.BatchNorm2d(3), 5 + torch.randn(8, 3, 4, 4)
     for held.measuring in (True, False):

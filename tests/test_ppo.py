@@ -127,6 +127,18 @@ def test_the_gradient_is_that_of_the_published_loss_and_its_norm_is_logged_uncli
     torch.testing.assert_close(clipped, gradients, atol=1e-4, rtol=1e-2)
 
 
+@pytest.mark.parametrize("recurrent", [False, True])
+def test_a_step_is_that_of_plain_adam(recurrent):
+    collector = on_grid(network={"recurrent_agent": recurrent}, ppo_epoch=1, num_mini_batch=1)
+    learner, rollout = collector.learner, collector.collect(20)
+    plain = copy.deepcopy(learner.policy)
+    learner.update(rollout, learner.assess(rollout))
+    for ours, theirs in zip(learner.policy.parameters(), plain.parameters(), strict=True):
+        theirs.grad = ours.grad.clone()
+    torch.optim.Adam(plain.parameters(), 5e-4, eps=1e-5).step()
+    torch.testing.assert_close(learner.policy.state_dict(), plain.state_dict())
+
+
 def test_every_critic_of_an_ensemble_is_trained():
     collector = on_grid(critics=3, lr=2e-3)
     before = collector.collect(32).values.std(dim=-1).mean()

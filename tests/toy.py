@@ -41,6 +41,8 @@ class Counting:
 class Scripted(torch.nn.Module):
     """Its value is value_of(state, steps that it remembers)."""
 
+    learns_from_sequences = False
+
     def __init__(self, value_of):
         super().__init__()
         self.value_of = value_of

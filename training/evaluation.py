@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 import torch
@@ -96,9 +97,8 @@ class _Episodes:
 
     def noise(self, seed: int) -> Tensor:
         """Episode i at step t reads number i of stream t."""
-        stream = np.random.PCG64([seed, self._time]).advance(self._first)
-        numbers = torch.from_numpy(np.random.Generator(stream).random(self.env.num_slots))
-        return numbers.float().to(self.env.device).index_select(0, self.playing)
+        numbers = _stream(seed, self._time, self._first, self.env.num_slots)
+        return numbers.to(self.env.device).index_select(0, self.playing)
 
     def step(self, action: Tensor, memory: Tensor) -> None:
         step = self.env.step(self._idle.index_copy(0, self.playing, action))
@@ -113,6 +113,12 @@ class _Episodes:
 
     def results(self) -> Results:
         return Results(returns=self._returns.cpu(), lengths=self._lengths.cpu())
+
+
+@lru_cache(maxsize=1)  # the groups of one batch ask in turn
+def _stream(seed: int, time: int, first: int, count: int) -> Tensor:
+    stream = np.random.PCG64([seed, time]).advance(first)
+    return torch.from_numpy(np.random.Generator(stream).random(count)).float()
 
 
 def _play(policy: Actor, groups: list[_Episodes], seed: int | None) -> None:
