@@ -62,3 +62,10 @@ def test_it_learns(tmp_path, extra):
     log = rows(run(tmp_path, 4 * 35, f"{extra} --log_interval 99 --num_test_seeds 30", base))
     assert float(log[0]["test:mean_episode_return"]) < 0.6
     assert float(log[-1]["test:mean_episode_return"]) > 0.9
+
+
+def test_a_rollout_without_a_finished_episode_is_not_counted_as_the_students_update(tmp_path):
+    extra = "--epopt percentile --epopt_warmup 0 --checkpoint_basis student_grad_updates"
+    folder = run(tmp_path, 5, f"{extra} --archive_interval 1 --env_name MultiRoom-N6")  # 120 steps
+    assert [row["total_student_grad_updates"] for row in rows(folder)] == list("00011")
+    assert [path.name for path in folder.glob("model_*.tar")] == ["model_1.tar"]

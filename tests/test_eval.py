@@ -88,6 +88,11 @@ def test_choosing_the_run_the_checkpoint_the_student_and_the_actions(base):
     assert set(table().iloc[0]) <= {0, 1}
 
 
+def test_a_random_policy_is_played_when_asked(base):
+    assert quick("--random_policy") == 0
+    assert 0.05 < table("PREFIX-random").iloc[0, 0] < 0.6
+
+
 def test_videos_show_the_agent_moving(base, tmp_path):
     (tmp_path / "my maze.txt").write_text("max_steps: 30\nA..#G")
     assert eval_command.main(["--xpid=PREFIX_0", "--env_names=my maze.txt", "--record_video"]) == 0

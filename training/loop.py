@@ -71,7 +71,7 @@ def _carry_out(experiment: Experiment, run: Run, stop: StopRequest, bar_line: in
                 if (figures := experiment.measure(iteration, run.tally, last=last)) is not None:
                     reporter.log(iteration, figures)
                 experiment.record(iteration, run.tally, run.logs, last=last)
-                run.save_if_due()
+                run.save_if_due(iteration)
                 reporter.advance()
             run.save()
     except FloatingPointError as error:

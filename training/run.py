@@ -13,7 +13,7 @@ from run_store.checkpoint import load_checkpoint, save_checkpoint
 from run_store.logs import Logs
 from run_store.meta import provenance, read_meta, write_meta
 from training.checks import changes_since
-from training.method import Stateful
+from training.method import Iteration, Stateful
 from training.settings import Settings
 from training.tally import Tally
 
@@ -78,14 +78,18 @@ class Run:
         if self.saved_updates is None:
             self.save()
 
-    def save_if_due(self) -> None:
-        loop, tally = self.settings.loop, self.tally
-        count = tally.updates if loop.checkpoint_basis == "num_updates" else tally.student_updates
-        if loop.archive_interval and count % loop.archive_interval == 0:
+    def save_if_due(self, iteration: Iteration) -> None:
+        loop, count, counted = self.settings.loop, self.tally.updates, True
+        if loop.checkpoint_basis == "student_grad_updates":
+            count, counted = self.tally.student_updates, iteration.student_updates > 0
+
+        def reached(interval: int) -> bool:
+            return counted and interval > 0 and count % interval == 0
+
+        overdue = 0 < 60 * loop.save_interval <= time.monotonic() - self._saved_at
+        if reached(loop.archive_interval):
             self.save(archive=f"model_{count}.tar")
-        elif (loop.checkpoint_interval and count % loop.checkpoint_interval == 0) or (
-            0 < 60 * loop.save_interval <= time.monotonic() - self._saved_at
-        ):
+        elif reached(loop.checkpoint_interval) or overdue:
             self.save()
 
     def save(self, *, archive: str | None = None) -> None:
