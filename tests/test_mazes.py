@@ -162,6 +162,7 @@ def test_mazes_as_people_draw_them(text):
         (CLEAN.replace("A.", "AG"), "line 3: a second goal"),
         (CLEAN.replace("A.", "A?"), "a second goal"),
         (CLEAN.replace("A.", "Ax"), "line 2: 'X' is not a cell"),
+        ("##0##" + CLEAN[5:], "line 1: '0' is not a cell"),
         ("max_steps: 0\n" + CLEAN, "line 1: cannot set max_steps to 0"),
         ("steps: 5\n" + CLEAN, "The options are max_steps"),
         ("", "no rows"),

@@ -17,6 +17,8 @@ MAX_BYTES = 2**18
 _SYMBOLS = {"#": WALL, ".": EMPTY, "G": GOAL} | {s: AGENT + d for d, s in enumerate(">v<^")}
 _CODES = {symbol.upper(): code for symbol, code in _SYMBOLS.items()}
 _CODES |= {"A": AGENT, "?": EMPTY, " ": EMPTY, "": EMPTY}
+_OPTION = re.compile(r"\s*(?!sep=)([a-z][a-z_ -]{1,30}?)\s*[:=]\s*(\S{1,30}?)[\s,;]*")
+_TITLE = re.compile(r"^(?!.*##).*[^\W\d_]{3}|^[^#]*\d[^#]*$")  # words or numbers, and no wall
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,12 +55,12 @@ def parse_maze(text: str, source: str = "The maze") -> Drawing:
     options: dict[str, Any] = {}
     lines: dict[int, str] = {}
     for number, line in enumerate(text.splitlines(), start=1):
-        if option := re.fullmatch(
-            r"\s*(?!sep=)([a-z][a-z_ -]+?)\s*[:=]\s*(\S+?)[\s,;]*", line.lower()
-        ):
+        if len(line) > 10 * MAX_SIDE:
+            raise ValueError(f"{source}, line {number}: it is too long for {MAX_SIDE} cells.")
+        if option := _OPTION.fullmatch(line.lower()):
             options |= _option(option[1], option[2], f"{source}, line {number}")
-        elif line.strip(" \t\xa0,;`") and (lines or not re.search(r"\w{3}|\d", line)):
-            lines[number] = line.upper().replace("\xa0", " ")  # words above the rows are a title
+        elif line.strip(" \t\xa0,;`") and (lines or not _TITLE.search(line)):
+            lines[number] = line.upper().replace("\xa0", " ")
     rows = _cells(list(lines.values()))
     numbered = dict(zip(lines, rows, strict=True))
     _check_shape(numbered, source)
