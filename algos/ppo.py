@@ -108,8 +108,8 @@ class PPO(GradientLearner):
         )
 
     def _minibatches(self, targets: Targets) -> Iterator[Tensor]:
+        units = self._units(targets)
         for _ in range(self.config.ppo_epoch):
-            units = self._units(targets)
             order = torch.randperm(units.shape[-1], generator=self._generator).to(self._device)
             parts = order.tensor_split(min(self.config.num_mini_batch, len(order)))
             yield from (units[..., part] for part in parts)

@@ -60,7 +60,7 @@ def test_the_screen_has_each_run_and_the_mean_and_spread_across_runs(base, capsy
 def test_one_batch_gives_what_each_maze_gives_alone(stored):
     trained = load_trained(stored / "PREFIX_0/model.tar")
     names = "MiniMaze,PerfectMazeSmall,MiniAdversarial,SimpleCrossingS9N1"
-    suite, sizes = TransferSuite(trained.settings, names, 20), []
+    suite, sizes = TransferSuite(trained.settings, trained.task, names, 20), []
     trained.policy.encoder.register_forward_hook(lambda _, __, output: sizes.append(len(output)))
     scores = suite.scores(trained.policy, seed=5)
     assert sizes[0] == 80

@@ -93,7 +93,7 @@ def _test(
     scores = suite.scores(policy, seed=seed, deterministic=config.deterministic)
     comparison.points.append((index, trained.steps, scores))
     if (config.random_policy or config.curve) and scores.keys() - comparison.floor.keys():
-        comparison.floor.update(suite.scores(RandomPolicy(suite.own_task.num_actions), seed=seed))
+        comparison.floor.update(suite.scores(RandomPolicy(trained.task.num_actions), seed=seed))
         _save_table(comparison.beside("-random.csv"), {0: comparison.floor})
     if path.name != config.checkpoint_name:
         return
@@ -145,7 +145,6 @@ def _suite(trained: Trained, config: EvalConfig) -> TransferSuite:
     settings = trained.settings
     names = config.env_names or settings.design.test_env_names or settings.env.env_name
     if settings.design.ued_algo == "none" and resolve(settings.env.env_name) in resolve_all(names):
-        Split.of(
-            replace(settings.levels, final_num_test_seeds=config.num_episodes)
-        )  # none trained on
-    return TransferSuite(settings, names, config.num_episodes)
+        # Refuses if so many held-out seeds would reach into the run's training seeds.
+        Split.of(replace(settings.levels, final_num_test_seeds=config.num_episodes))
+    return TransferSuite(settings, trained.task, names, config.num_episodes)

@@ -33,7 +33,9 @@ class DesignExperiment:
         self._device = pick_device(settings.loop)
         self.task = make_task(settings.env)
         design = settings.design
-        self._tests = TransferSuite(settings, design.test_env_names, design.test_num_episodes)
+        self._tests = TransferSuite(
+            settings, self.task, design.test_env_names, design.test_num_episodes
+        )
         self.method = self._method()
 
     def measure(self, iteration: Iteration, tally: Tally, *, last: bool) -> Figures | None:

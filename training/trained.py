@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from envs.contract import Task
 from envs.families import make_task
 from models.actor_critic import ActorCritic
 from run_store.checkpoint import load_checkpoint
@@ -15,6 +16,7 @@ from training.settings import Settings
 @dataclass(frozen=True, kw_only=True)
 class Trained:
     settings: Settings
+    task: Task
     policy: ActorCritic
     steps: int
 
@@ -52,9 +54,10 @@ def load_trained(path: Path, name: str = "agent") -> Trained:
         raise ValueError(f"{path} has no {name}, as its method trains none. See --model_name.")
     try:
         settings = Settings.from_flags(state["args"])
-        policy = make_policy(settings, make_task(settings.env))
+        task = make_task(settings.env)
+        policy = make_policy(settings, task)
         policy.load_state_dict(state[name]["policy"])
-        return Trained(settings=settings, policy=policy, steps=state["tally"]["steps"])
+        return Trained(settings=settings, task=task, policy=policy, steps=state["tally"]["steps"])
     except (KeyError, RuntimeError) as error:
         cause = str(error).splitlines()[0]
         raise ValueError(f"{path} does not fit its own settings ({cause}). Restore it.") from None

@@ -16,16 +16,15 @@ from training.split import seed_range
 class TransferSuite:
     """The named environments, seen as the run's policy sees, on the run's first held-out seeds."""
 
-    def __init__(self, settings: Settings, names: str, episodes: int) -> None:
+    def __init__(self, settings: Settings, own_task: Task, names: str, episodes: int) -> None:
         seeds = seed_range("test_start_level", settings.levels.test_start_level, episodes)
         self.levels = torch.from_numpy(seeds)
         self.tasks: dict[str, Task] = {}
         self._solvable = {}
-        self.own_task = make_task(settings.env)
         for env in resolve_all(names):
             task = self.tasks[env.name] = make_task(replace(settings.env, env_name=env.name))
             self._solvable[env.name] = env.family.solvable
-            theirs, ours = (each.observation_shapes["image"] for each in (task, self.own_task))
+            theirs, ours = (each.observation_shapes["image"] for each in (task, own_task))
             if theirs != ours:
                 raise ValueError(
                     f"{env.name} is observed as {theirs}, but the policy reads {ours}. "

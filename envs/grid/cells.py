@@ -3,6 +3,8 @@
 from enum import IntEnum
 from typing import NamedTuple
 
+from torch import Tensor
+
 
 class Kind(IntEnum):
     """MiniGrid's object codes."""
@@ -56,3 +58,7 @@ EMPTY = CODES[Cell(Kind.EMPTY)]
 WALL = CODES[Cell(Kind.WALL, GREY)]
 GOAL = CODES[Cell(Kind.GOAL, GREEN)]
 AGENT = CODES[Cell(Kind.AGENT)]  # plus its direction
+
+
+def is_agent(codes: Tensor) -> Tensor:
+    return (codes >= AGENT) & (codes < AGENT + 4)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from envs.contract import Observation, Step
-from envs.grid.cells import AGENT, CELLS, EMPTY, WALL
+from envs.grid.cells import AGENT, CELLS, EMPTY, WALL, is_agent
 from envs.grid.geometry import Geometry
 from envs.grid.pictures import draw
 from envs.grid.rules import outcome_table
@@ -130,8 +130,7 @@ class GridEnv:
     def _set_up(self, levels: Tensor) -> _Boards:
         layouts = self._lay_out(levels)
         grid = layouts.cells.flatten(1).to(self.device)
-        is_agent = (grid >= AGENT) & (grid < AGENT + 4)
-        cell = is_agent.to(torch.uint8).argmax(dim=1, keepdim=True)
+        cell = is_agent(grid).to(torch.uint8).argmax(dim=1, keepdim=True)
         pose = (cell * 4 + grid.gather(1, cell) - AGENT)[:, 0]
         hands_and_beyond = grid.new_tensor([EMPTY, WALL]).expand(len(grid), 2)
         cells = torch.cat([grid.scatter(1, cell, EMPTY), hands_and_beyond], dim=1)

@@ -3,14 +3,14 @@
 import torch
 from torch import Tensor
 
-from envs.grid.cells import AGENT, GOAL, WALL
+from envs.grid.cells import GOAL, WALL, is_agent
 
 NO_PATH = -1
 
 
 def shortest_paths(cells: Tensor) -> Tensor:
     """Cells from the agent to the goal in mazes [levels, width, height], or NO_PATH."""
-    frontier = (cells >= AGENT) & (cells < AGENT + 4)
+    frontier = is_agent(cells)
     unvisited, goal = (cells != WALL) & ~frontier, cells == GOAL
     lengths = torch.full((len(cells),), NO_PATH, device=cells.device)
     distance = 0
