@@ -73,7 +73,9 @@ class Parser(argparse.ArgumentParser):
         """Add flags that collect (name, text) pairs, in the order given, under `pairs`."""
         group = self.add_argument_group(section.title)
         for flag in section.flags():
-            group.add_argument(f"--{flag.name}", help=describe(flag), **_options(flag))
+            names = spellings(section.config, flag)
+            text = describe(flag).replace("%", "%%")
+            group.add_argument(*names, dest=flag.name, help=text, **_options(flag))
 
     def error(self, message: str) -> NoReturn:
         raise ValueError(f"{message[0].upper()}{message[1:]}. See --help.")
@@ -128,11 +130,27 @@ def settings_from(values: Mapping[str, Any]) -> Settings:
     return Settings.from_flags({**env.family.defaults, **of_algo, **values, "env_name": env.name})
 
 
+def default_flags() -> dict[str, Any]:
+    """What each setting is, before any family or learner has a say."""
+    return Settings.from_flags({}).as_flags()
+
+
 def parse_config(config: type, prog: str, description: str, argv: Sequence[str] | None) -> Any:
     """The command line of a command that has a single config."""
     parser, section = Parser(prog, description), Section("", "Flags", config)
     parser.add_section(section)
-    return section.build(dict(parser.read(argv).pairs))
+    if bare := getattr(config, "POSITIONAL", None):
+        parser.usage = "%(prog)s [PATH ...] [--flag value ...]"
+        parser.add_argument("bare", nargs="*", metavar="PATH", help=f"The same as --{bare}.")
+    namespace = parser.read(argv)
+    given = {bare: namespace.bare} if bare and namespace.bare else {}
+    return section.build(given | dict(namespace.pairs))
+
+
+def spellings(config: type, flag: Flag) -> list[str]:
+    """The flag, after any other names that its config lists under `ALSO`."""
+    others = getattr(config, "ALSO", {})
+    return [*(other for other, name in others.items() if name == flag.name), f"--{flag.name}"]
 
 
 def report_errors(main: Callable[P, int]) -> Callable[P, int]:
@@ -151,6 +169,11 @@ def report_errors(main: Callable[P, int]) -> Callable[P, int]:
     return command
 
 
+def notify(notices: Iterable[str]) -> None:
+    for notice in dict.fromkeys(notices):
+        print(f"Notice: {notice}", file=sys.stderr)
+
+
 def describe(flag: Flag) -> str:
     """Help text, with the valid values and the default."""
     signs = {"ge": ">=", "gt": ">", "le": "<=", "lt": "<"}
@@ -162,7 +185,7 @@ def describe(flag: Flag) -> str:
     ]
     facts = [", ".join(flag.choices), " and ".join(bounds)]
     default = " ".join(map(str, flag.info.default)) if flag.is_list else flag.info.default
-    if default != "":
+    if default not in ("", None):
         facts.append(f"default: {default}")
     known = "; ".join(filter(None, facts))
     return f"{flag.info.description} ({known})" if known else str(flag.info.description)
@@ -174,12 +197,19 @@ class _Collect(argparse.Action):
         namespace.pairs = [*namespace.pairs, (self.dest, text)]
 
 
+class _CollectWords(argparse.Action):
+    def __call__(self, parser: Any, namespace: Any, values: Any, option: str | None = None) -> None:
+        namespace.pairs = [*namespace.pairs, (self.dest, tuple(values))]
+
+
 def _options(flag: Flag) -> dict[str, Any]:
+    if flag.is_words:
+        return {"action": _CollectWords, "nargs": "+", "metavar": "NAME"}
     if flag.info.annotation is bool:
         return {"action": _Collect, "nargs": "?", "const": "True", "metavar": "BOOL"}
     if flag.is_list:
         return {"action": _Collect, "nargs": "+", "metavar": "N"}
-    metavars: dict[object, str] = {int: "N", float: "X"}
+    metavars: dict[object, str] = {int: "N", float: "X", float | None: "X"}
     return {"action": _Collect, "metavar": metavars.get(flag.info.annotation, "NAME")}
 
 

@@ -8,17 +8,23 @@ from pathlib import Path
 COMMANDS = {
     "train": ("train", "Train an agent, or resume a run."),
     "eval": ("eval", "Test trained runs on a list of environments."),
+    "report": ("report", "Compare runs on one page, and say what may be claimed."),
+    "plot": ("plot", "Draw learning curves."),
+    "analyze_curriculum": ("analyze_curriculum", "Draw what a run replayed over training."),
+    "evaluate_models": ("evaluate_models", "Test every final model of a method, game by game."),
+    "norm_returns": ("norm_returns", "Print those results as a LaTeX or Markdown table."),
     "make_cmd": ("train_scripts.make_cmd", "Print the commands of a grid of settings."),
 }
 OUR_MODULES = (
-    "algos arguments envs eval level_replay models paired run_store train train_scripts training"
+    "algos analysis analyze_curriculum arguments envs eval evaluate_models level_replay models "
+    "norm_returns paired plot report run_store train train_scripts training"
 )
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     command, *rest = (sys.argv[1:] if argv is None else argv) or ["--help"]
     if command in ("-h", "--help"):
-        lines = (f"  {name:<10}{text}" for name, (_, text) in COMMANDS.items())
+        lines = (f"  {name:<20}{text}" for name, (_, text) in COMMANDS.items())
         print("usage: gradus COMMAND [--help]\n", *lines, sep="\n")
         return 0
     if command not in COMMANDS:

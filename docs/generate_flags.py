@@ -3,10 +3,11 @@
 from pathlib import Path
 
 from algos.config import ALGO_DEFAULTS
-from arguments import ALIASES, describe
+from analysis.config import CurriculumConfig, NormConfig, PlotConfig, ReportConfig
+from arguments import ALIASES, describe, spellings
 from envs.families import FAMILIES
 from train_scripts.grids import GridConfig
-from training.config import EvalConfig
+from training.config import EvalConfig, ModelsConfig
 from training.settings import SECTIONS, Section
 
 INTRODUCTION = """\
@@ -22,21 +23,36 @@ are named in one notice.
 A config file is a flat YAML mapping of flag names to values, or a JSON one if its name ends in
 `.json`. It is UTF-8 and at most 64 KiB.
 """
+COMMANDS = {
+    "eval": EvalConfig,
+    "make_cmd": GridConfig,
+    "report": ReportConfig,
+    "plot": PlotConfig,
+    "analyze_curriculum": CurriculumConfig,
+    "evaluate_models": ModelsConfig,
+    "norm_returns": NormConfig,
+}
+
+
+def _rows(section: Section) -> list[tuple[str, str]]:
+    return [
+        (
+            ", ".join(f"`{name}`" for name in spellings(section.config, flag)),
+            describe(flag).replace("<", "\\<"),
+        )
+        for flag in section.flags()
+    ]
 
 
 def flag_reference() -> str:
-    tables = {
-        section.title: [(f"`--{flag.name}`", describe(flag)) for flag in section.flags()]
-        for section in SECTIONS
-    }
+    tables = {section.title: _rows(section) for section in SECTIONS}
     tables["Other names"] = [(f"`--{name}`", alias.help) for name, alias in ALIASES.items()]
     defaults = {f"on {family.title}": family.defaults for family in FAMILIES if family.defaults}
     defaults |= {f"under `--algo {algo}`": values for algo, values in ALGO_DEFAULTS.items()}
     for where, values in defaults.items():
         tables[f"Defaults {where}"] = [(f"`--{name}`", str(x)) for name, x in values.items()]
-    for title, config in (("`eval`", EvalConfig), ("`make_cmd`", GridConfig)):
-        flags = Section("", title, config).flags()
-        tables[f"Flags of {title}"] = [(f"`--{flag.name}`", describe(flag)) for flag in flags]
+    for command, config in COMMANDS.items():
+        tables[f"Flags of `{command}`"] = _rows(Section("", command, config))
     page = INTRODUCTION
     for title, rows in tables.items():
         page += f"\n## {title}\n\n| Flag | |\n|---|---|\n"

@@ -4,7 +4,7 @@ A level is data, such as a seed or a layout. A batch of levels is a tensor [leve
 """
 
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 import torch
@@ -77,6 +77,12 @@ class Task(Protocol):
 
     def as_text(self, level: Tensor) -> str | None:
         """A file that can stand for an environment name and plays this level, if there is one."""
+
+
+@runtime_checkable
+class MeasurableTask(Protocol):
+    def features(self, levels: Tensor) -> dict[str, Tensor]:
+        """What makes each level hard, by name, [levels]. Infinity stands for impossible."""
 
 
 class DesignEnvironment(Playable, Protocol):

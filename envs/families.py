@@ -14,6 +14,13 @@ from envs.procgen.games import GAMES
 
 if TYPE_CHECKING:
     from envs.contract import Task
+    from envs.survey import Survey
+
+
+def _played_survey(config: EnvConfig) -> "Survey":
+    from envs.survey import PlayedSurvey
+
+    return PlayedSurvey(make_task(config))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,6 +35,7 @@ class Family:
         designable: Whether its tasks are `DesignableTask`s.
         names: Lists the full name of every task.
         build: Makes a task. It is told how many levels will be played again and again.
+        survey: Makes what describes a task's seeded levels to the analysis.
     """
 
     title: str
@@ -38,6 +46,7 @@ class Family:
     designable: bool = False
     names: Callable[[], list[str]]
     build: Callable[[EnvConfig, int], "Task"]
+    survey: Callable[[EnvConfig], "Survey"] = _played_survey
 
 
 def _minigrid_names() -> list[str]:
@@ -50,6 +59,12 @@ def _minigrid_task(config: EnvConfig, levels_in_use: int) -> "Task":
     from envs.grid.seeded import SeededTask
 
     return SeededTask(config, levels_in_use)
+
+
+def _minigrid_survey(config: EnvConfig) -> "Survey":
+    from envs.grid.survey import GridSurvey
+
+    return GridSurvey(config.env_name)
 
 
 def _maze_task(config: EnvConfig, levels_in_use: int) -> "Task":
@@ -89,6 +104,7 @@ MINIGRID = Family(
     solvable=True,
     names=_minigrid_names,
     build=_minigrid_task,
+    survey=_minigrid_survey,
 )
 MAZES = Family(
     title="MultiGrid mazes",
@@ -140,8 +156,8 @@ def resolve(name: str) -> Resolved:
     Any other name that is a file, or looks like a path, is a drawn maze.
     """
     known = [Resolved(name=full, family=family) for family in FAMILIES for full in family.names()]
-    short = _short(name)
-    alike = [env for env in known if _short(env.name) == short]
+    short = short_name(name)
+    alike = [env for env in known if short_name(env.name) == short]
     if len(alike) > 1 and short != name.strip().lower():  # `Maze-v0` is not Procgen's `maze`
         alike = [env for env in alike if env.name != short]
     for env in alike:
@@ -158,11 +174,11 @@ def resolve(name: str) -> Resolved:
 
     from envs.grid.catalogue import unplayable_names
 
-    if short in map(_short, unplayable_names()):
+    if short in map(short_name, unplayable_names()):
         cause = f"{name} has rules or a generator that the grid simulator does not support"
     else:
         cause = f"Unknown environment {name!r}"
-    full_names = {_short(env.name): env.name for env in known}
+    full_names = {short_name(env.name): env.name for env in known}
     nearest = [full_names[key] for key in get_close_matches(short, full_names, cutoff=0)]
     raise ValueError(f"{cause}. The nearest valid names are {', '.join(nearest)}.")
 
@@ -179,5 +195,24 @@ def make_task(config: EnvConfig, levels_in_use: int = 0) -> "Task":
     return env.family.build(replace(config, env_name=env.name), levels_in_use)
 
 
-def _short(name: str) -> str:
+def short_name(name: str) -> str:
+    """What all spellings of a name have in common."""
     return re.sub(r"^(mini|multi)grid-|-v0$", "", name.strip().lower())
+
+
+def display_name(name: str) -> str:
+    """The name as a figure or a table shows it."""
+    return re.sub(
+        r"^M(ini|ulti)Grid-|-v0$", "", os.path.basename(name) if name[:1] == "/" else name
+    )
+
+
+def full_name(name: str) -> str:
+    """The full name of a task of ours, however it is spelt. Any other name stays as it is."""
+    if name.lower() in GAMES:
+        return name.lower()
+    try:
+        env = resolve(name)
+    except ValueError:
+        return name
+    return env.name if short_name(env.name) == short_name(name) else name

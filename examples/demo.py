@@ -1,6 +1,7 @@
-"""Uniform sampling beside PLR, one on each core, and a figure of how they learn: `make demo`.
+"""Uniform sampling beside PLR, one on each core, and a report on them: `make demo`.
 
-Flags are passed on to both runs, as in `python -m examples.demo --seed 2`.
+Flags are passed on to both runs, as in `python -m examples.demo --seed 2`. The report covers
+every seed that has been run.
 """
 
 import multiprocessing
@@ -9,10 +10,8 @@ from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-import pandas as pd
-from matplotlib.figure import Figure
-from matplotlib.ticker import EngFormatter
-
+from analysis.config import ReportConfig
+from analysis.reporting import write_report
 from arguments import parse
 from training.loop import Outcome, train
 from training.settings import Settings
@@ -32,7 +31,7 @@ METHODS = {
 
 
 def main(extra: Sequence[str] = ()) -> Path:
-    """Train both, or resume them, and return the path of the figure."""
+    """Train both, or resume them, and return the path of the figure of their curves."""
     runs = []
     for name, flags in METHODS.items():
         argv = [*SHARED.split(), *flags.split(), *extra]
@@ -47,9 +46,11 @@ def main(extra: Sequence[str] = ()) -> Path:
     for name, outcome in outcomes.items():
         test = outcome.results["test"]
         print(f"  {name:<8} {test['mean_episode_return']:.3f}  ({test['success_rate']:.1%} solved)")
-    path = _draw(outcomes, title=runs[0].env.env_name)
-    print(f"Learning curves: {path.absolute()}")
-    return path
+    folder = runs[0].folder.path.parent
+    page = write_report(ReportConfig(paths=(str(folder),), output=str(folder / "report"))).path
+    curves = page.parent / "figures/curves.png"
+    print(f"Learning curves: {curves.absolute()}\nThe report: {page.absolute()}")
+    return curves
 
 
 def _train(settings: Settings, line: int) -> Outcome:
@@ -57,21 +58,6 @@ def _train(settings: Settings, line: int) -> Outcome:
     if outcome.stopped_by is not None:
         raise KeyboardInterrupt
     return outcome
-
-
-def _draw(outcomes: dict[str, Outcome], title: str) -> Path:
-    figure = Figure(figsize=(6, 3.6), layout="constrained")
-    axes = figure.subplots()
-    for (name, outcome), colour in zip(outcomes.items(), ("#0072B2", "#D55E00"), strict=True):
-        log = pd.read_csv(outcome.folder / "logs.csv")
-        axes.plot(log["step"], log["test:mean_episode_return"], label=name, color=colour)
-    axes.set(title=title, xlabel="Environment steps", ylabel="Mean held-out return", ylim=(0, 1))
-    axes.xaxis.set_major_formatter(EngFormatter(sep=""))
-    axes.spines[["top", "right"]].set_visible(False)
-    axes.legend(frameon=False, loc="lower right")
-    path = outcome.folder.parent / "curves.png"
-    figure.savefig(path, dpi=130)
-    return path
 
 
 if __name__ == "__main__":

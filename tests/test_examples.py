@@ -20,6 +20,8 @@ def test_the_demo_prints_both_returns_and_draws_them(tmp_path, capsys):
     output = capsys.readouterr().out
     assert imread(figure).std() > 0
     assert str(figure) in output
+    assert output.endswith("report/index.html\n")
+    assert "The curriculum of plr" in (tmp_path / "report/index.html").read_text()
     for name in ("Uniform", "PLR"):
         result = meta(tmp_path / f"{name.lower()}_1")["results"]["test"]["mean_episode_return"]
         assert f"{name:<8} {result:.3f}" in output

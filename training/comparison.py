@@ -14,13 +14,14 @@ from models.random_policy import RandomPolicy
 from run_store.atomic import replacing
 from run_store.config import expand
 from run_store.pictures import save_video
+from run_store.search import what_is_in
 from training.assembly import Stream, pick_device, seed_for
 from training.config import EvalConfig, LoopConfig
 from training.curves import Point, archived_checkpoints, save_curves
 from training.evaluation import film
 from training.method import Figures
 from training.split import Split
-from training.trained import Trained, find_runs, load_trained, what_is_in
+from training.trained import Trained, find_runs, load_trained
 from training.transfer import TransferSuite
 
 MAX_FRAMES = 1000

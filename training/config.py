@@ -1,7 +1,7 @@
 """Settings of the on-policy loop, of the levels that it trains and tests on, and of `eval`."""
 
 import re
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 from pydantic import AfterValidator, ConfigDict, Field
 from pydantic.dataclasses import dataclass
@@ -154,3 +154,21 @@ class EvalConfig:
     @property
     def checkpoint_name(self) -> str:
         return self.model_tar.removesuffix(".tar") + ".tar"
+
+
+@dataclass(frozen=True, kw_only=True, config=_STRICT)
+class ModelsConfig:
+    ALSO: ClassVar = {"-b": "base_path", "-o": "output_dir", "-n": "num_episodes"}
+
+    base_path: str = Field(default="~/logs/ppo", description="The folder that holds the runs.")
+    xpid_template: str = Field(
+        default="", description="Their name before _<index>, with ENV_NAME for the game."
+    )
+    env_type: Literal["procgen", "minigrid"] = Field(
+        default="procgen", description="What ENV_NAME stands for."
+    )
+    output_dir: str = Field(default="results", description="The folder for the table.")
+    num_episodes: int = Field(default=100, ge=1, le=10_000, description="Held-out levels a run.")
+    seed: int = Field(default=1, ge=0, description="Of the sampled actions.")
+    device: Device = Field(default="auto", description="cpu, cuda or cuda:<index>.")
+    verbose: bool = Field(default=False, description="Print each run's result as it comes.")

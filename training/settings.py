@@ -61,6 +61,11 @@ class Flag:
     def is_list(self) -> bool:
         return get_origin(self.info.annotation) is tuple
 
+    @property
+    def is_words(self) -> bool:
+        """Whether it is a list of names, each of which may hold spaces."""
+        return self.is_list and get_args(self.info.annotation)[0] is str
+
     def read(self, value: object) -> object:
         """Allow for how people type: `policy entropy`, `Rank`, `25e6`."""
         if not isinstance(value, str):

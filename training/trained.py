@@ -9,6 +9,7 @@ from envs.contract import Task
 from envs.families import make_task
 from models.actor_critic import ActorCritic
 from run_store.checkpoint import load_checkpoint
+from run_store.search import what_is_in
 from training.assembly import make_policy
 from training.settings import Settings
 
@@ -32,14 +33,6 @@ def find_runs(base: Path, prefix: str) -> dict[int, Path]:
     if not runs:
         raise ValueError(f"No run matches {pattern}<index>. {what_is_in(base)}")
     return dict(sorted(runs.items()))
-
-
-def what_is_in(base: Path) -> str:
-    if not base.is_dir():
-        return f"{base} is not a folder; check --base_path."
-    names = sorted({re.sub(r"_\d+$", "_<index>", p.name) for p in base.iterdir() if p.is_dir()})
-    more = f", and {len(names) - 10} more" if len(names) > 10 else ""
-    return f"{base} holds {', '.join(names[:10]) or 'no runs'}{more}."
 
 
 def load_trained(path: Path, name: str = "agent") -> Trained:

@@ -7,25 +7,12 @@ from pathlib import Path
 import yaml
 
 from level_replay.config import MAX_LEVELS
+from run_store.text import read_text
 from training.config import MAX_SEED
 
 MAX_CONFIG_BYTES = 2**16
 MAX_SEED_BYTES = 2**24
 _COMMENT = re.compile(r"#(?![A-Z][A-Z/]).*")  # but not a spreadsheet's #N/A or #REF!
-
-
-def read_text(path: Path, limit: int) -> str:
-    """A UTF-8 file of at most `limit` bytes."""
-    try:
-        with path.open("rb") as file:
-            data = file.read(limit + 1)
-        if len(data) > limit:
-            raise ValueError(f"{path} is over the limit of {limit:,} bytes. Is it the right file?")
-        return data.decode("utf-8-sig")
-    except OSError as error:
-        raise ValueError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
-    except UnicodeDecodeError:
-        raise ValueError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
 
 
 def read_config(path: Path) -> list[tuple[str, str]]:

@@ -1,9 +1,10 @@
 """Everything that a grid cell can hold, numbered so that a cell is one byte."""
 
 from enum import IntEnum
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from torch import Tensor
+if TYPE_CHECKING:
+    from torch import Tensor
 
 
 class Kind(IntEnum):
@@ -60,5 +61,5 @@ GOAL = CODES[Cell(Kind.GOAL, GREEN)]
 AGENT = CODES[Cell(Kind.AGENT)]  # plus its direction
 
 
-def is_agent(codes: Tensor) -> Tensor:
+def is_agent(codes: "Tensor") -> "Tensor":
     return (codes >= AGENT) & (codes < AGENT + 4)

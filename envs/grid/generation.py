@@ -31,6 +31,9 @@ class LevelGenerator:
         self.width: int = first.width
         self.height: int = first.height
         self.see_through_walls: bool = first.see_through_walls
+        self.difficulty_name = "maze number" if len(self._envs) > 1 else ""
+        if isinstance(first, stock.MultiRoomEnv):
+            self.difficulty_name = "rooms"
         self._target = next(
             (a for cls, a in TARGET_ATTRIBUTES.items() if isinstance(first, cls)), ""
         )

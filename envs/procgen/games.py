@@ -1,4 +1,4 @@
-"""The games, their time limits and their modes."""
+"""The games, their time limits, modes and ranges of returns."""
 
 GAMES = (
     *("bigfish", "bossfight", "caveflyer", "chaser", "climber", "coinrun", "dodgeball", "fruitbot"),
@@ -9,6 +9,24 @@ _EXTRA_MODES = {
     "extreme": ("chaser", "dodgeball", "leaper", "starpilot"),
     "memory": ("caveflyer", "dodgeball", "heist", "jumper", "maze", "miner"),
 }
+_RETURN_RANGES: dict[str, tuple[tuple[float, float], ...]] = {  # easy, hard
+    "bigfish": ((1, 40), (0, 40)),
+    "bossfight": ((0.5, 13), (0.5, 13)),
+    "caveflyer": ((3.5, 12), (2, 13.4)),
+    "chaser": ((0.5, 13), (0.5, 14.2)),
+    "climber": ((2, 12.6), (1, 12.6)),
+    "coinrun": ((5, 10), (5, 10)),
+    "dodgeball": ((1.5, 19), (1.5, 19)),
+    "fruitbot": ((-1.5, 32.4), (-0.5, 27.2)),
+    "heist": ((3.5, 10), (2, 10)),
+    "jumper": ((3, 10), (1, 10)),
+    "leaper": ((3, 10), (1.5, 10)),
+    "maze": ((5, 10), (4, 10)),
+    "miner": ((1.5, 13), (1.5, 20)),
+    "ninja": ((3.5, 10), (2, 10)),
+    "plunder": ((4.5, 30), (3, 30)),
+    "starpilot": ((2.5, 64), (1.5, 35)),
+}
 
 
 def time_limit(game: str) -> int:
@@ -17,3 +35,8 @@ def time_limit(game: str) -> int:
 
 def modes(game: str) -> list[str]:
     return ["easy", "hard", *(mode for mode, games in _EXTRA_MODES.items() if game in games)]
+
+
+def return_range(game: str, mode: str) -> tuple[float, float] | None:
+    """The returns that count as 0 and as 1, where Cobbe et al. (2020, appendix C) give them."""
+    return dict(zip(("easy", "hard"), _RETURN_RANGES.get(game, ()), strict=False)).get(mode)

@@ -40,15 +40,22 @@ class MazeTask(GridTask):
             levels = torch.from_numpy(np.stack(mazes))
         return Layouts(cells=levels, time_limit=torch.full((len(levels),), self._time_limit))
 
+    def features(self, levels: Tensor) -> dict[str, Tensor]:
+        cells = self.lay_out(levels).cells
+        lengths = shortest_paths(cells).double()
+        return {
+            "shortest path": lengths.masked_fill(lengths == NO_PATH, torch.inf),
+            "blocks": (cells[:, 1:-1, 1:-1] == WALL).sum(dim=(1, 2)).double(),
+        }
+
     def statistics(self, levels: Tensor) -> dict[str, float | None]:
         """Means over the levels. One without a path counts as its inner cells plus one."""
-        cells = self.lay_out(levels).cells
-        inner, lengths = cells[:, 1:-1, 1:-1].flatten(1), shortest_paths(cells).double()
-        passable = lengths != NO_PATH
+        lengths, blocks = self.features(levels).values()
+        passable, inner = lengths.isfinite(), (self.geometry.width - 2) * (self.geometry.height - 2)
         return {
-            "num_blocks": float((inner == WALL).sum(dim=1).double().mean()),
+            "num_blocks": float(blocks.mean()),
             "passable_ratio": float(passable.double().mean()),
-            "shortest_path_length": float(lengths.where(passable, inner.shape[1] + 1).mean()),
+            "shortest_path_length": float(lengths.where(passable, inner + 1).mean()),
             "solved_path_length": float(lengths[passable].mean()) if passable.any() else None,
         }
 

@@ -1,0 +1,131 @@
+"""Runs that differ only in their seed and their environment form a condition."""
+
+import json
+import os
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from analysis.runs import Run
+from envs.families import short_name
+
+ENOUGH_RUNS = 5
+# Settings that say where and how fast a run goes, or what it records, and not what it learns.
+_INCIDENTAL = re.compile(
+    r"seed|xpid|log_dir|train_dir|experiments_root|env_name|task|device|no_cuda|num_threads|verbose"
+    r"|.*checkpoint.*|(log|weight_log|save|archive|screenshot|test|experiment_summaries)_interval"
+    r"|log_(grad_norm|action_complexity)|(final_)?num_test_seeds|test_(env_names|num_.*)|.*wandb.*"
+    r"|save_every_sec|general\.(seed|exp_name|logdir)|environment\.(name|task\.name)|hardware\..*"
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Condition:
+    label: str
+    runs: list[Run]
+
+    def by_env(self) -> dict[str, list[Run]]:
+        groups = defaultdict(list)
+        for run in self.runs:
+            groups[run.env].append(run)
+        return dict(groups)
+
+
+def group(runs: Sequence[Run], defaults: Mapping[str, Any] | None = None) -> list[Condition]:
+    """Conditions by settings, or by folder and name where a run has none recorded.
+
+    Args:
+        defaults: What a setting was in a run of ours from before it existed. It is filled in.
+    """
+    groups: dict[str, list[Run]] = defaultdict(list)
+    known = {name for run in runs for name in run.args}
+    for run in runs:
+        if run.is_ours:
+            run.args = {k: x for k, x in (defaults or {}).items() if k in known} | run.args
+        key = json.dumps(settings(run), sort_keys=True) if run.args else _place(run) + _name(run)
+        groups[key].append(run)
+    members = list(groups.values())
+    pairs = zip(_labels(members), members, strict=True)
+    return [Condition(label=label, runs=runs) for label, runs in pairs]
+
+
+def settings(run: Run) -> dict[str, Any]:
+    return {name: x for name, x in run.args.items() if not _INCIDENTAL.fullmatch(name)}
+
+
+def differences(runs: Sequence[Run]) -> dict[str, list[Any]]:
+    """Each run's value of the settings on which those that have them disagree."""
+    each = [settings(run) for run in runs]
+    names = dict.fromkeys(name for values in each for name in values)
+    return {
+        name: [values.get(name) for values in each]
+        for name in names
+        if len({json.dumps(values[name]) for values in each if name in values}) > 1
+    }
+
+
+def cautions(conditions: Sequence[Condition]) -> Iterator[str]:
+    """What a reader must know before comparing these conditions."""
+    for condition in conditions:
+        if unfinished := [run.folder.name for run in condition.runs if run.is_unfinished]:
+            yield f"{condition.label} has unfinished runs: {listed(unfinished)}."
+        if mixed := differences(condition.runs):
+            yield f"{condition.label} pools runs that differ in {listed(mixed)}."
+        seeds = Counter((run.env, run.args.get("seed")) for run in condition.runs)
+        if twice := [str(seed) for (_, seed), n in seeds.items() if n > 1 and seed is not None]:
+            yield (
+                f"{condition.label} has several runs with seed {listed(twice)}. "
+                "They are not independent, and make its spread look too small."
+            )
+    if not budgets_are_equal(conditions):
+        steps = [[run.steps for run in condition.runs] for condition in conditions]
+        spans = (
+            f"{condition.label} {min(own):,}" + f" to {max(own):,}" * (min(own) < max(own))
+            for condition, own in zip(conditions, steps, strict=True)
+        )
+        yield f"Budgets are unequal, in steps: {'; '.join(spans)}."
+
+
+def budgets_are_equal(conditions: Sequence[Condition]) -> bool:
+    """To within 2%, since a budget is rounded down to whole rollouts."""
+    steps = [run.steps for condition in conditions for run in condition.runs]
+    return min(steps, default=0) >= 0.98 * max(steps, default=0)
+
+
+def listed(names: Iterable[str], most: int = 8) -> str:
+    distinct = list(dict.fromkeys(names))
+    return ", ".join(distinct[:most]) + f" and {len(distinct) - most} more" * (len(distinct) > most)
+
+
+def _place(run: Run) -> str:
+    folder = run.folder.absolute()
+    return f"{folder.parents[1] if folder.name.isdigit() else folder.parent}/"
+
+
+def _name(run: Run) -> str:
+    """The run's name without its environment."""
+    env = rf"(^|[-_])((mini|multi)grid-)?{re.escape(short_name(run.env))}(-v0)?(?=$|[-_])"
+    return re.sub(env, "", run.stem, flags=re.I).strip("-_") if run.env else run.stem
+
+
+def _labels(groups: list[list[Run]]) -> list[str]:
+    """The first of these that tells all apart: names, folders, both, settings."""
+    firsts = [runs[0] for runs in groups]
+    names = [_name(run) or run.stem for run in firsts]
+    root = os.path.commonpath([_place(run) for run in firsts] or ["/"])
+    places = [os.path.relpath(_place(run), root) for run in firsts]
+    differing = differences(firsts)
+    for labels in (
+        names,
+        places,
+        [os.path.normpath(f"{place}/{name}") for place, name in zip(places, names, strict=True)],
+        [
+            f"{name} ({', '.join(f'{k} {x[i]}' for k, x in list(differing.items())[:3])})"
+            for i, name in enumerate(names)
+        ],
+    ):
+        if len(set(labels)) == len(labels):
+            return labels
+    return [f"{name} ({number})" for number, name in enumerate(names, start=1)]

@@ -1,0 +1,142 @@
+"""Drawing a curriculum, and what `analyze_curriculum.py` does."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from analysis.conditions import Condition
+from analysis.config import CurriculumConfig
+from analysis.curriculum import Curriculum, curriculum_of
+from analysis.curves import Curves
+from analysis.figures import count_ticks, file_name, look, pen, save
+from analysis.plotting import Drawn
+from analysis.runs import Run, axis_label
+from analysis.significance import Floats
+from run_store.config import expand
+from run_store.search import what_is_in
+
+MOST_BANDS = 9
+# What a run that makes its levels logs about them.
+MADE_LEVELS = {"solved_path_length": "Shortest path, where there is one", "num_blocks": "Blocks"}
+
+
+def plot_curriculum(config: CurriculumConfig) -> Drawn:
+    base = expand(config.resultdir)
+    if not (base / config.xpid).is_dir():
+        raise ValueError(f"There is no run {config.xpid}. {what_is_in(base)}")
+    run = Run(base / config.xpid)
+    curriculum = curriculum_of(
+        run, env_name=config.env_name, most=config.max_row, likeliest=config.max
+    )
+    notices = []
+    if curriculum.shares and not run.is_ours:
+        notices.append(
+            "Levels are generated again with today's minigrid. If the original code played them, "
+            "a MultiRoom seed now has other rooms, and this figure does not hold."
+        )
+    if curriculum.has_steps and config.xinc != 1:
+        notices.append("--xinc has no effect, since the run recorded the step of each row.")
+    with look(config.fontsize):
+        if curriculum.shares:
+            figure = draw_shares(curriculum, config)
+        elif curriculum.pictures is not None:
+            notices.append(f"{run.env} has no measure of difficulty; drawing its likeliest levels.")
+            figure = draw_levels(curriculum)
+        elif (run.folder / "logs.csv").is_file() and MADE_LEVELS.keys() <= set(run.log):
+            figure = draw_made_levels([Condition(label=run.stem, runs=[run])], config)
+        else:
+            raise ValueError(
+                f"{run.folder} has no rows in level_weights.csv. Train with a level replay "
+                "strategy, on a fixed set of levels or with a seed buffer."
+            )
+        stem = expand(config.save_path) / (
+            config.savename or file_name(f"curriculum-{config.xpid}")
+        )
+        return Drawn(paths=save(figure, stem, config.dpi * config.png_scale), notices=notices)
+
+
+def draw_shares(curriculum: Curriculum, config: CurriculumConfig) -> Figure:
+    """A panel for each measure, with the easiest levels at the bottom."""
+    figure, grid = _panels(len(curriculum.shares), config)
+    for axes, (name, shares) in zip(grid, curriculum.shares.items(), strict=True):
+        table = in_bands(shares).ewm(alpha=config.alpha).mean()
+        x = shares.index.to_numpy(float) * (1 if curriculum.has_steps else config.xinc)
+        group = np.arange(len(table)) // config.xtick
+        table, x = table.groupby(group).mean(), pd.Series(x).groupby(group).max().to_numpy()
+        _stack(axes, x, table, bars=config.barchart or len(x) == 1)
+        rows = "Rows of level_weights.csv" + f" x {config.xinc:g}" * (config.xinc != 1)
+        counted = axis_label("step") if curriculum.has_steps else rows
+        axes.set(
+            xlabel=config.xlabel or counted, ylabel=config.ylabel, xlim=(0, x[-1]), ylim=(0, 1)
+        )
+        count_ticks(axes)
+        axes.legend(title=name.capitalize(), loc="upper left", bbox_to_anchor=(1, 1), reverse=True)
+    return figure
+
+
+def in_bands(shares: pd.DataFrame) -> pd.DataFrame:
+    """The columns under readable names, with neighbours joined if there are too many."""
+    finite = [value for value in shares.columns if np.isfinite(value)]
+    bands = np.array_split(finite, min(len(finite), MOST_BANDS)) if finite else []
+    table = pd.DataFrame(index=shares.index)
+    for band in bands:
+        table[f"{band[0]:.4g}" + f" to {band[-1]:.4g}" * (len(band) > 1)] = shares[band].sum(axis=1)
+    if np.inf in shares.columns:
+        table["none"] = shares[np.inf]
+    return table
+
+
+def draw_levels(curriculum: Curriculum) -> Figure:
+    """The levels most replayed, side by side."""
+    pictures = [] if curriculum.pictures is None else list(curriculum.pictures)
+    figure = Figure(figsize=(1.25 * len(pictures), 1.7))
+    grid = figure.subplots(1, len(pictures), squeeze=False)[0]
+    for axes, picture, caption in zip(grid, pictures, curriculum.captions, strict=True):
+        axes.imshow(picture, interpolation="nearest")
+        axes.set_title(caption, fontsize="small")
+        axes.set_axis_off()
+    return figure
+
+
+def draw_made_levels(conditions: list[Condition], config: CurriculumConfig) -> Figure:
+    """The mean path and blocks of the mazes that were played, where none are kept for replay."""
+    figure, grid = _panels(
+        len(MADE_LEVELS), replace(config, save_height=config.save_height * 2 // 3)
+    )
+    for axes, (column, name) in zip(grid, MADE_LEVELS.items(), strict=True):
+        for index, condition in enumerate(conditions):
+            runs = (run.series(column) for run in condition.runs if column in run.log)
+            if series := [each.ewm(alpha=config.alpha).mean() for each in runs if len(each)]:
+                curves = Curves.of(series)
+                axes.plot(curves.x, curves.mean, **pen(index))
+        axes.set(xlabel=config.xlabel or axis_label("step"), title=name, xlim=(0, None))
+        count_ticks(axes)
+    return figure
+
+
+def _panels(count: int, config: CurriculumConfig) -> tuple[Figure, list[Axes]]:
+    size = np.array([config.save_width, config.save_height * max(1, 0.7 * count)]) / config.dpi
+    figure = Figure(figsize=tuple(size))
+    if config.title:
+        figure.suptitle(config.title)
+    return figure, list(figure.subplots(count, squeeze=False)[:, 0])
+
+
+def _stack(axes: Axes, x: Floats, table: pd.DataFrame, *, bars: bool) -> None:
+    """A bar covers the steps that led up to its row."""
+    colours = colormaps["viridis"](
+        np.linspace(0, 1, len(table.columns.drop("none", errors="ignore")))
+    )
+    edges, below = np.append(0, x), np.zeros(len(x))
+    for (name, share), colour in zip(table.items(), [*colours, "lightgrey"], strict=False):
+        above = below + share.to_numpy()
+        if bars:
+            axes.stairs(above, edges, baseline=below, fill=True, color=colour, label=name)
+        else:
+            axes.fill_between(x, below, above, color=colour, label=name, linewidth=0)
+        below = above
+    axes.grid(visible=False)

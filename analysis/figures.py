@@ -1,0 +1,94 @@
+"""The look of every figure, and saving one. Nothing here needs a display."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import matplotlib.style
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, MaxNLocator, MultipleLocator
+
+from run_store.atomic import replacing
+
+# Okabe and Ito's colours, which stay apart under colour blindness; then again with other dashes.
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+_DASHES = ("-", "--", "-.")
+_UNITS = {"B": 1e9, "M": 1e6, "K": 1e3}
+_MOST_TICKS = 30
+
+
+@contextmanager
+def look(fontsize: float = 10, style: str = "") -> Iterator[None]:
+    """Draw and save inside this. A `$` in a label stays a dollar."""
+    ours: dict[str, Any] = {
+        "axes.spines.top": False,
+        "axes.spines.right": False,
+        "axes.grid": True,
+        "axes.axisbelow": True,
+        "grid.color": "#e8e8e8",
+    }
+    always = {
+        "font.size": fontsize,
+        "axes.titlesize": "medium",
+        "text.parse_math": False,
+        "legend.frameon": False,
+        "figure.constrained_layout.use": True,
+        "pdf.fonttype": 42,
+    }
+    with matplotlib.style.context(["default", _style(style) if style else ours, always]):
+        yield
+
+
+def pen(index: int) -> dict[str, Any]:
+    """The colour and dashes of condition number `index`."""
+    dashes = _DASHES[index // len(COLOURS) % len(_DASHES)]
+    return {"color": COLOURS[index % len(COLOURS)], "linestyle": dashes}
+
+
+def legend(figure: Figure, handles: Sequence[Artist], labels: Sequence[str]) -> None:
+    """Below the figure, in as many columns as fit."""
+    characters = figure.get_figwidth() * 72 / (0.6 * matplotlib.rcParams["font.size"])
+    columns = int(min(len(labels), max(1, characters // (max(map(len, labels)) + 8))))
+    blank = [""] * len(labels)  # matplotlib would hide a label that starts with _
+    box = figure.legend(handles, blank, loc="outside lower center", ncols=columns)
+    for text, label in zip(box.get_texts(), labels, strict=True):
+        text.set_text(label)
+
+
+def count_ticks(axes: Axes, *, every: float = 0, suffix: str = "", most: int = 6) -> None:
+    """Ticks such as 5M on the x axis, `every` so far apart where that gives a readable number."""
+    right = axes.get_xlim()[1]
+    readable = every > 0 and 1 <= right / every <= _MOST_TICKS
+    axes.xaxis.set_major_locator(
+        MultipleLocator(every) if readable else MaxNLocator(most, steps=[1, 2, 2.5, 5, 10])
+    )
+    suffix = suffix or next((name for name, unit in _UNITS.items() if right >= unit), "")
+    unit = _UNITS.get(suffix.upper(), 1)
+    axes.xaxis.set_major_formatter(FuncFormatter(lambda x, _: f"{x / unit:g}{suffix * bool(x)}"))
+
+
+def save(figure: Figure, stem: Path, dpi: float) -> list[Path]:
+    """Write `<stem>.png` and `<stem>.pdf`."""
+    paths = [stem.with_name(f"{stem.name}.{kind}") for kind in ("png", "pdf")]
+    stem.parent.mkdir(parents=True, exist_ok=True)
+    for path in paths:
+        with replacing(path) as file:
+            figure.savefig(file, format=path.suffix[1:], dpi=dpi)
+    return paths
+
+
+def file_name(text: str) -> str:
+    return re.sub(r"[^\w.-]+", "_", text).strip("_.")[-120:] or "figure"
+
+
+def _style(name: str) -> str:
+    """Matplotlib has renamed its `seaborn` styles."""
+    known = ["default", *(style for style in matplotlib.style.available if style[0] != "_")]
+    for candidate in (name, name.replace("seaborn", "seaborn-v0_8")):
+        if candidate in known:
+            return candidate
+    raise ValueError(f"Unknown --style {name!r}. Use one of {', '.join(known)}.")

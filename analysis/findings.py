@@ -1,0 +1,120 @@
+"""A study's statistics as sentences, tables and a figure."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from analysis.conditions import differences
+from analysis.estimates import Estimate
+from analysis.figures import pen
+from analysis.significance import Floats, holm, welch
+from analysis.study import Difference, Study
+from analysis.tables import Bold, Cell, Table
+from envs.families import display_name
+
+Aggregates = dict[str, dict[str, Estimate]]
+
+
+def claims(pairs: Sequence[Difference], pvalue: float, *, fair: bool) -> Iterator[str]:
+    """What the corrected tests establish, and what they do not."""
+    proviso = "" if fair else ", but their budgets may differ"
+    for better in dict.fromkeys(pair.better for pair in pairs):
+        if beaten := [p.worse for p in pairs if p.better == better and p.holm_p < pvalue]:
+            yield f"{better} scores higher on average than {', '.join(beaten)}{proviso}."
+    open_pairs = [pair for pair in pairs if not pair.holm_p < pvalue]
+    if len(open_pairs) == len(pairs) > 0:
+        yield "No difference is established. That does not show the conditions to be equal."
+    elif open_pairs:
+        yield f"Not established: the other {len(open_pairs)} of {len(pairs)} differences."
+
+
+def aggregate_table(study: Study, aggregates: Aggregates) -> Table:
+    rows: list[list[Cell]] = []
+    for label, sample in study.samples.items():
+        counts = sorted({len(stratum) for stratum in sample})
+        runs = f"{counts[0]}" + f" to {counts[-1]}" * (len(counts) > 1)
+        rows.append([label, runs, *(_interval(of[label]) for of in aggregates.values())])
+    return Table(header=["Condition", "Runs a task", *aggregates], rows=rows)
+
+
+def draw_aggregates(aggregates: Aggregates) -> Figure:
+    labels = list(next(iter(aggregates.values())))
+    width = 2.3 * len(aggregates) + 0.08 * max(map(len, labels)) + 0.4
+    figure = Figure(figsize=(width, 0.8 + 0.3 * len(labels)))
+    grid = figure.subplots(1, len(aggregates), sharey=True)
+    for axes, (name, estimates) in zip(grid, aggregates.items(), strict=True):
+        for row, each in enumerate(estimates.values()):
+            colour = pen(row)["color"]
+            axes.barh(row, each.high - each.low, 0.6, each.low, color=colour, alpha=0.5)
+            axes.vlines(each.value, row - 0.3, row + 0.3, color=colour, linewidth=2)
+        axes.use_sticky_edges = False
+        axes.set(title=name, ylim=(len(labels) - 0.5, -0.5))
+        axes.set_yticks(range(len(labels)), labels)
+        axes.xaxis.set_major_locator(MaxNLocator(4))
+        axes.grid(axis="y", visible=False)
+    return figure
+
+
+def difference_table(pairs: Sequence[Difference], pvalue: float) -> Table:
+    header = ["Higher", "Lower", "Difference", "Probability of improvement", "p", "Holm p"]
+    rows: list[list[Cell]] = [
+        [
+            pair.better,
+            pair.worse,
+            f"{pair.mean:.3f}",
+            _interval(pair.improvement),
+            _p(pair.p),
+            Bold(_p(pair.holm_p)) if pair.holm_p < pvalue else _p(pair.holm_p),
+        ]
+        for pair in pairs
+    ]
+    return Table(header=header, rows=rows, names=2)
+
+
+def task_table(study: Study, pvalue: float) -> Table:
+    """Raw scores. A star marks a difference from the first condition, corrected over the table."""
+    runs = [[scores.on(task) for scores in study.scores] for task in study.tasks]
+    p_values = [welch([each], [row[0]]) for row in runs for each in row[1:]]
+    starred = np.pad((holm(p_values) < pvalue).reshape(len(runs), -1), ((0, 0), (1, 0)))
+    rows: list[list[Cell]] = [
+        [display_name(task), *(_spread(x) + "*" * int(s) for x, s in zip(row, stars, strict=True))]
+        for task, row, stars in zip(study.tasks, runs, starred, strict=True)
+    ]
+    return Table(header=["Task", *(scores.label for scores in study.scores)], rows=rows)
+
+
+def settings_table(study: Study) -> Table:
+    """The settings in which the conditions differ, then what each has spent."""
+    conditions = study.conditions
+    rows: list[list[Cell]] = [
+        [name, *("" if value is None else str(value) for value in values)]
+        for name, values in differences([condition.runs[0] for condition in conditions]).items()
+    ]
+    spent = {
+        "Environment steps": "step",
+        "Other players' and probes' steps": "other_steps",
+        "Gradient updates": "total_student_grad_updates",
+    }
+    for name, column in spent.items():
+        each = [[run.log[column].max() for run in c.runs if column in run.log] for c in conditions]
+        if any(np.nansum(values) for values in each):
+            rows.append([name, *(f"{np.nanmean(x):,.0f}" if x else "" for x in each)])
+    return Table(header=["", *(condition.label for condition in conditions)], rows=rows)
+
+
+def _interval(estimate: Estimate) -> str:
+    bounds = "" if math.isnan(estimate.low) else f" [{estimate.low:.3f}, {estimate.high:.3f}]"
+    return f"{estimate.value:.3f}{bounds}"
+
+
+def _spread(runs: Floats) -> str:
+    if not len(runs):
+        return "missing"
+    return f"{runs.mean():.3f}" + (f" ± {runs.std(ddof=1):.3f}" if len(runs) > 1 else "")
+
+
+def _p(p: float) -> str:
+    return "not tested" if math.isnan(p) else f"{p:.2g}"

@@ -1,0 +1,63 @@
+"""The part of a report that shows the levels."""
+
+from matplotlib.figure import Figure
+from matplotlib.image import imread
+from matplotlib.lines import Line2D
+
+from analysis.conditions import Condition
+from analysis.config import CurriculumConfig
+from analysis.curriculum import curriculum_of, mean_curriculum
+from analysis.curriculum_figure import MADE_LEVELS, draw_levels, draw_made_levels, draw_shares
+from analysis.figures import legend, pen
+from analysis.page import Page
+from analysis.runs import Run
+from envs.families import display_name
+from run_store.search import natural_order
+
+_ROWS = 200
+_UNIFORM = (None, "random", "off", "sequential")
+_STYLE = CurriculumConfig(save_height=230)
+
+
+def add_curricula(page: Page, conditions: list[Condition]) -> None:
+    if any(MADE_LEVELS.keys() <= set(run.log) for each in conditions for run in each.runs):
+        page.heading("The mazes played in training")
+        figure = draw_made_levels(conditions, CurriculumConfig(alpha=0.2))
+        handles = [Line2D([], [], lw=2, **pen(index)) for index in range(len(conditions))]
+        legend(figure, handles, [condition.label for condition in conditions])
+        page.figure("levels", figure)
+    for condition in conditions:
+        by_env = condition.by_env()
+        for env, runs in by_env.items():
+            name = condition.label + f" on {display_name(env)}" * (len(by_env) > 1)
+            try:
+                _add_curriculum(page, name, runs)
+            except ValueError as error:
+                page.bullets([f"The curriculum of {name} cannot be shown: {error}"], "cautions")
+
+
+def _add_curriculum(page: Page, name: str, runs: list[Run]) -> None:
+    """Only of our own runs: a seed of the original code's may be another level today."""
+    runs = [run for run in runs if run.is_ours]
+    replaying = [run for run in runs if run.args.get("level_replay_strategy") not in _UNIFORM]
+    first = curriculum_of(replaying[0], rows=_ROWS) if replaying else None
+    screenshots = (
+        sorted(runs[0].folder.glob("screenshots/*.png"), key=natural_order) if runs else []
+    )
+    if first is not None and first.shares:
+        others = (curriculum_of(run, rows=_ROWS) for run in replaying[1:])
+        curriculum = mean_curriculum([first, *(each for each in others if each.shares)])
+        page.heading(f"The curriculum of {name}")
+        page.figure(f"curriculum-{name}", draw_shares(curriculum, _STYLE))
+    if first is not None and first.pictures is not None:
+        page.heading(f"Most replayed by {name}", level=4)
+        page.text(f"In {replaying[0].folder.name}, with their replay probability.")
+        page.figure(f"most-replayed-{name}", draw_levels(first))
+    elif screenshots:
+        page.heading(f"The last levels of {name}", level=4)
+        picture = imread(screenshots[-1])
+        figure = Figure(figsize=(10, 10 * picture.shape[0] / picture.shape[1] + 0.1))
+        axes = figure.subplots()
+        axes.imshow(picture)
+        axes.set_axis_off()
+        page.figure(f"last-levels-{name}", figure)

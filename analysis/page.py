@@ -1,0 +1,86 @@
+"""One self-contained HTML page, with its figures and tables as files beside it."""
+
+import base64
+from collections.abc import Iterable
+from html import escape
+from pathlib import Path
+
+from matplotlib.figure import Figure
+
+from analysis.figures import file_name, save
+from analysis.tables import Table
+from run_store.atomic import replacing
+
+_DPI = 170
+_STYLE = """
+body { font: 15px/1.5 system-ui, sans-serif; color: #1c1c1c; background: #fff; max-width: 62rem;
+       margin: 2rem auto; padding: 0 1rem; overflow-wrap: break-word }
+h2 { margin-top: 2.5rem; border-bottom: 1px solid #ddd }
+img { max-width: 100%; height: auto; display: block }
+.scroll { overflow-x: auto }
+table { border-collapse: collapse; font-variant-numeric: tabular-nums; margin: .8rem 0 }
+th, td { padding: .25rem .7rem; text-align: right; border-bottom: 1px solid #e4e4e4 }
+td:not(.name) { white-space: nowrap }
+.name { text-align: left }
+.cautions { background: #fff6e5; border-left: 4px solid #e69f00; padding: .6rem 1rem .6rem 2rem }
+p { color: #555 }
+"""
+
+
+class Page:
+    """Takes plain text, and escapes it. Nothing is written until `write`."""
+
+    def __init__(self, title: str) -> None:
+        self._title = title
+        self._parts: list[str | tuple[str, str, Figure]] = [f"<h1>{escape(title)}</h1>"]
+        self._tables: dict[str, Table] = {}
+        self._names: set[str] = set()
+
+    def heading(self, text: str, level: int = 3) -> None:
+        self._parts.append(f"<h{level}>{escape(text)}</h{level}>")
+
+    def text(self, text: str) -> None:
+        self._parts.append(f"<p>{escape(text)}</p>")
+
+    def bullets(self, texts: Iterable[str], kind: str = "") -> None:
+        if items := "".join(f"<li>{escape(text)}</li>" for text in dict.fromkeys(texts)):
+            self._parts.append(f'<ul class="{kind}">{items}</ul>')
+
+    def table(self, name: str, table: Table) -> None:
+        self._tables[self._unique(f"tables/{file_name(name)}")] = table
+        self._parts.append(f'<div class="scroll">{table.as_html()}</div>')
+
+    def figure(self, name: str, figure: Figure) -> None:
+        self._parts.append((self._unique(f"figures/{file_name(name)}"), name, figure))
+
+    def write(self, folder: Path) -> Path:
+        (folder / "tables").mkdir(parents=True, exist_ok=True)
+        for name, table in self._tables.items():
+            forms = {"csv": table.as_csv(), "tex": table.as_latex(), "md": table.as_markdown()}
+            for kind, text in forms.items():
+                _write(folder / f"{name}.{kind}", text)
+        body = (part if isinstance(part, str) else _image(folder, *part) for part in self._parts)
+        head = (
+            '<!doctype html>\n<html lang="en">\n<meta charset="utf-8">\n'
+            '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
+            f"<title>{escape(self._title)}</title>\n<style>{_STYLE}</style>\n"
+        )
+        _write(folder / "index.html", head + "\n".join(body) + "\n</html>\n")
+        return folder / "index.html"
+
+    def _unique(self, name: str) -> str:
+        numbered = (name + f"-{n}" * (n > 1) for n in range(1, len(self._names) + 2))
+        name = next(each for each in numbered if each not in self._names)
+        self._names.add(name)
+        return name
+
+
+def _image(folder: Path, stem: str, name: str, figure: Figure) -> str:
+    data = base64.b64encode(save(figure, folder / stem, _DPI)[0].read_bytes()).decode()
+    width = round(96 * figure.get_figwidth())
+    return f'<img alt="{escape(name)}" width="{width}" src="data:image/png;base64,{data}">'
+
+
+def _write(path: Path, text: str) -> None:
+    with replacing(path) as file:
+        file.write(text.encode())

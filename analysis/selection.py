@@ -1,0 +1,68 @@
+"""Choosing the runs that `plot.py` draws, by folder and by name."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, TypeVar
+
+from analysis.conditions import Condition, group, listed
+from analysis.config import PlotConfig
+from analysis.runs import Run
+from envs.families import short_name
+from envs.procgen.games import GAMES
+from run_store.config import expand
+from run_store.search import run_folders, what_is_in
+
+Labelled = TypeVar("Labelled", bound=Any)
+
+
+def select(config: PlotConfig, defaults: Mapping[str, Any] | None = None) -> list[Condition]:
+    """A condition for each folder or prefix. With just one folder, one for each setting in it."""
+    if not (config.base_path or config.results_path):
+        raise ValueError("Name a folder of runs, as in: plot.py ~/logs/ppo.")
+    if config.prefix and config.xpid_prefix:
+        raise ValueError("--prefix and --xpid_prefix both choose runs. Give one of them.")
+    folders, prefixes = config.results_path or ("",), config.xpid_prefix or config.prefix or ("",)
+    if len(prefixes) > len(folders) > 1:
+        raise ValueError(f"{len(prefixes)} prefixes for {len(folders)} folders. Give one for each.")
+    conditions = []
+    for index in range(max(len(folders), len(prefixes))):
+        folder, prefix = (each[min(index, len(each) - 1)] for each in (folders, prefixes))
+        path = expand(config.base_path) / expand(folder)
+        label = folder if len(set(folders)) > 1 else prefix
+        conditions.append(Condition(label=label, runs=_matching(path, prefix, config)))
+    if len(conditions) == 1 and prefixes == ("",) and len(config.label) != 1:
+        conditions = group(conditions[0].runs, defaults)
+    return relabel(conditions, config.label)
+
+
+def relabel(conditions: Sequence[Labelled], labels: Sequence[str]) -> list[Labelled]:
+    """The conditions under the user's labels, if there are any."""
+    own = [condition.label for condition in conditions]
+    if labels and len(labels) != len(own):
+        raise ValueError(f"{len(labels)} labels for {len(own)} conditions: {listed(own, 20)}.")
+    if len(set(labels or own)) < len(own):
+        raise ValueError("Two conditions have the same name. Give each its own with -l.")
+    return [replace(c, label=label) for c, label in zip(conditions, labels or own, strict=True)]
+
+
+def _matching(folder: Path, prefix: str, config: PlotConfig) -> list[Run]:
+    pattern, shown = re.escape(prefix) + ".*", f"{prefix}*"
+    if config.xpid_prefix and (config.env_name or config.grid or config.avg_procgen):
+        envs = [short_name(config.env_name)] if config.env_name else GAMES
+        env = f"(?i:((mini|multi)grid-)?({'|'.join(map(re.escape, envs))})(-v0)?)"
+        pattern = rf"{re.escape(prefix)}-{env}([-_].*)?"
+        shown = f"{prefix}-{config.env_name or '<game>'}-*"
+    runs = [
+        Run(path)
+        for path in run_folders(folder)
+        if re.fullmatch(pattern, "/".join(path.relative_to(folder).parts) or folder.name)
+    ]
+    if not runs:
+        raise ValueError(f"No run with a logs.csv matches {folder / shown}. {what_is_in(folder)}")
+    chosen = [run for run in runs if not config.env_name or run.is_on(config.env_name)]
+    if not chosen:
+        envs_there = listed(run.env for run in runs)
+        raise ValueError(f"No run in {folder} is on {config.env_name}. They are on {envs_there}.")
+    return chosen

@@ -1,0 +1,42 @@
+"""Tests of a difference between two sets of runs. One run gives one number."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy.special import stdtr
+
+Floats = NDArray[np.float64]
+
+
+def welch(first: Sequence[ArrayLike], second: Sequence[ArrayLike]) -> float:
+    """The two-sided p-value of Welch's test that two means of stratum means are equal.
+
+    Each side is a list of strata, such as games, and each stratum a list of runs. With one stratum
+    it is the usual test; with more, Satterthwaite's degrees of freedom sum over all.
+
+    Returns:
+        NaN if a stratum has fewer than two runs. If no run differs from the others of its stratum,
+        the chance that a random split would separate them so cleanly.
+    """
+    sides = [[np.asarray(stratum, dtype=float) for stratum in side] for side in (first, second)]
+    if min(len(stratum) for side in sides for stratum in side) < 2:
+        return math.nan
+    means = [np.mean([stratum.mean() for stratum in side]) for side in sides]
+    sizes = np.array([len(stratum) for side in sides for stratum in side])
+    if all(np.ptp(stratum) == 0 for side in sides for stratum in side):
+        n, m = (min(map(len, side)) for side in sides)
+        return 1.0 if np.isclose(*means) else min(1.0, 2 / math.comb(n + m, n))
+    terms = np.array([s.var(ddof=1) / len(side) ** 2 for side in sides for s in side]) / sizes
+    freedom = terms.sum() ** 2 / (terms**2 / (sizes - 1)).sum()
+    return float(2 * stdtr(freedom, -abs(means[0] - means[1]) / np.sqrt(terms.sum())))
+
+
+def holm(p_values: ArrayLike) -> Floats:
+    """Holm's (1979) adjusted p-values. A NaN stays one, and does not count as a test."""
+    p = np.asarray(p_values, dtype=float)
+    order = np.argsort(p)[: np.count_nonzero(~np.isnan(p))]
+    adjusted = np.full(len(p), np.nan)
+    adjusted[order] = np.maximum.accumulate(p[order] * np.arange(len(order), 0, -1)).clip(max=1)
+    return adjusted

@@ -1,0 +1,106 @@
+"""Tables as LaTeX, Markdown, HTML and CSV. A cell's text stays text in each."""
+
+import csv
+import html
+import io
+import re
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+_LATEX = {character: "\\" + character for character in "_%&#${}"} | {
+    "\\": r"\textbackslash{}",
+    "|": r"\textbar{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "[": "{[}",  # after `\\`, these two would be read as its options
+    "*": "{*}",
+    "±": r"$\pm$",
+}
+
+
+@dataclass(frozen=True)
+class Bold:
+    text: str
+
+
+Cell = str | Bold
+
+
+@dataclass(frozen=True, kw_only=True)
+class Table:
+    header: list[str]
+    rows: list[list[Cell]]
+    footer: list[list[Cell]] = field(default_factory=list)  # set off by a rule
+    names: int = 1  # leading columns that hold words, and are aligned left
+
+    def as_latex(self) -> str:
+        """A `tabular` that needs no package."""
+
+        def line(cells: Sequence[Cell]) -> str:
+            texts = (
+                rf"\textbf{{{_latex(c)}}}" if isinstance(c, Bold) else _latex(c) for c in cells
+            )
+            return " & ".join(texts) + r" \\"
+
+        columns = "l" * self.names + "r" * (len(self.header) - self.names)
+        lines = [rf"\begin{{tabular}}{{{columns}}}", r"\hline"]
+        lines += [line(self.header), r"\hline"]
+        for part in filter(None, (self.rows, self.footer)):
+            lines += [*map(line, part), r"\hline"]
+        return "\n".join([*lines, r"\end{tabular}"]) + "\n"
+
+    def as_markdown(self) -> str:
+        def line(cells: Sequence[Cell]) -> str:
+            texts = (f"**{_markdown(c)}**" if isinstance(c, Bold) else _markdown(c) for c in cells)
+            return f"| {' | '.join(texts)} |\n"
+
+        rule = "|---" * self.names + "|--:" * (len(self.header) - self.names) + "|\n"
+        return line(self.header) + rule + "".join(map(line, self.rows + self.footer))
+
+    def as_html(self) -> str:
+        def line(cells: Sequence[Cell], tag: str = "td") -> str:
+            texts = (f"<b>{_html(c)}</b>" if isinstance(c, Bold) else _html(c) for c in cells)
+            kinds = (' class="name"' * (index < self.names) for index in range(len(cells)))
+            pairs = zip(kinds, texts, strict=True)
+            return f"<tr>{''.join(f'<{tag}{kind}>{text}</{tag}>' for kind, text in pairs)}</tr>\n"
+
+        body = "".join(map(line, self.rows + self.footer))
+        return f"<table>\n{line(self.header, 'th')}{body}</table>"
+
+    def as_csv(self) -> str:
+        """A cell that a spreadsheet would run as a formula gets an apostrophe before it."""
+        text = io.StringIO()
+        rows: list[Sequence[Cell]] = [self.header, *self.rows, *self.footer]
+        csv.writer(text, lineterminator="\n").writerows(map(_inert, cells) for cells in rows)
+        return text.getvalue()
+
+
+def _text(cell: Cell) -> str:
+    return " ".join((cell.text if isinstance(cell, Bold) else cell).split())
+
+
+def _latex(cell: Cell) -> str:
+    def symbol(character: str) -> str:
+        greek = re.fullmatch(r"GREEK SMALL LETTER (\w+)", unicodedata.name(character, ""))
+        if greek and greek[1] != "OMICRON":
+            return f"$\\{greek[1].lower().replace('lamda', 'lambda')}$"
+        return _LATEX.get(character, character)
+
+    return re.sub(r"(?<![^\s\[{}(])-(?=\d)", "$-$", "".join(map(symbol, _text(cell))))
+
+
+def _markdown(cell: Cell) -> str:
+    return re.sub(r"([\\`*_\[\]|<>&~$])", r"\\\1", _text(cell))
+
+
+def _html(cell: Cell) -> str:
+    return html.escape(_text(cell))
+
+
+def _inert(cell: Cell) -> str:
+    text = _text(cell)
+    is_figure = re.fullmatch(r"[-+]?[\d.]+(e[-+]?\d+)?( [-\d.,\[\] ±*]+)?", text)
+    return "'" + text if text.startswith(tuple("=+-@")) and not is_figure else text

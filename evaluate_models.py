@@ -1,0 +1,33 @@
+"""Test every final model of a method, game by game: `python evaluate_models.py --help`."""
+
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+from arguments import notify, parse_config, report_errors
+from training.config import ModelsConfig
+
+
+@report_errors
+def main(argv: Sequence[str] | None = None) -> int:
+    """Returns 1 if some runs could not be tested, and 2 if none could."""
+    description = "Test final models on held-out levels, and gather the returns by game."
+    config: ModelsConfig = parse_config(ModelsConfig, "gradus evaluate_models", description, argv)
+    from training.final_models import score_models  # loads torch
+
+    def tell(name: str, record: dict[str, Any]) -> None:
+        if config.verbose:
+            print(f"{name}: mean return {record['mean_episode_return']:.3f}", flush=True)
+
+    scored = score_models(config, tell)
+    for failure in scored.failures:
+        print(f"Error: {failure}", file=sys.stderr)
+    if not scored.records:
+        return 2
+    notify(scored.notices)
+    print(f"Wrote {scored.path}: {len(scored.records)} runs, {scored.skipped} scored before.")
+    return 1 if scored.failures else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,23 @@
+"""Print returns by game, normalised to a baseline: `python norm_returns.py --help`."""
+
+import sys
+from collections.abc import Sequence
+
+from analysis.config import NormConfig
+from arguments import notify, parse_config, report_errors
+
+
+@report_errors
+def main(argv: Sequence[str] | None = None) -> int:
+    description = "Print result tables side by side, with their mean as a share of the first's."
+    config: NormConfig = parse_config(NormConfig, "gradus norm_returns", description, argv)
+    from analysis.normalised import normalised_table  # loads pandas
+
+    table, notices = normalised_table(config)
+    notify(notices)
+    print(table.as_latex() if config.mode == "latex" else table.as_markdown(), end="")
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
