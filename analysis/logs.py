@@ -77,14 +77,16 @@ def _read_clean(text: str, header: Header, names: list[str]) -> pd.DataFrame | N
 
 
 def _read_any(sheet: Sheet, names: list[str]) -> pd.DataFrame:
+    """Any separator and notation. A column without a digit, such as one of remarks, is empty."""
     rows = []
+    numeric = {i for row in sheet.rows.values() for i, c in enumerate(row) if re.search(r"\d", c)}
     for line, cells in sheet.rows.items():
         if any(cells[len(names) :]):
             raise ValueError(
                 f"{sheet.path}, line {line} has {len(cells)} cells for {len(names)} columns. "
                 "Remove the line if a crash cut it, or restore the run's fields.csv."
             )
-        cells = (cells + [""] * len(names))[: len(names)]
+        cells = [cells[i] if i in numeric and i < len(cells) else "" for i in range(len(names))]
         rows.append([sheet.number(cell, line) for cell in cells])
     return pd.DataFrame(rows, columns=names, dtype=float)
 

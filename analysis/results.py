@@ -94,6 +94,8 @@ def _by_metric(sheet: Sheet, names: list[str]) -> ByMetric:
         name = f"{plain(metric)}:{env.strip()}"
         if not np.array_equal(rows.setdefault(name, values), values, equal_nan=True):
             raise ValueError(f"{sheet.path}, line {line}: {name} is there twice. Keep one.")
+    if not rows:
+        raise ValueError(f"{sheet.path} has no run's results. Make it again.")
     return ByMetric(rows=rows)
 
 

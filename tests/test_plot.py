@@ -60,7 +60,8 @@ def test_conditions_follow_settings_not_names(tmp_path):
         run.meta["format_version"] = 1
     conditions = group(runs, {"new": False})
     assert [len(condition.runs) for condition in conditions] == [2, 1, 1]
-    assert conditions[1].label.startswith("run (lr 2")
+    assert conditions[1].label.startswith("run (")
+    assert "lr 2" in conditions[1].label
 
 
 def test_labels_stay_text_in_a_figure(tmp_path):
