@@ -3,14 +3,22 @@
 import sys
 from collections.abc import Sequence
 
-from arguments import parse_config, report_errors
+from arguments import parse_config, report_errors, typed_flags
+from training.appo.config import PlayConfig
 from training.config import EvalConfig
+
+_OF_PLAYING = {"--algo", "--env", "--experiment", "--experiments_root", "--task", "--train_dir"}
 
 
 @report_errors
 def main(argv: Sequence[str] | None = None) -> int:
     """Returns 1 if some runs could not be tested, and 2 if none could."""
-    description = "Test trained runs, and write solved rates and returns as a table."
+    if dict(typed_flags(sys.argv[1:] if argv is None else argv)).keys() & _OF_PLAYING:
+        return _play(argv)
+    description = (
+        "Test trained runs, and write solved rates and returns as a table. "
+        "For a Doom or APPO run, see --experiment NAME --help."
+    )
     config: EvalConfig = parse_config(EvalConfig, "gradus eval", description, argv)
     from training.comparison import compare  # loads torch
 
@@ -30,6 +38,20 @@ def main(argv: Sequence[str] | None = None) -> int:
     if config.curve:
         print(f"Wrote {comparison.beside('-curve.csv')} and {comparison.beside('-curve.png')}")
     return 1 if comparison.failures else 0
+
+
+def _play(argv: Sequence[str] | None) -> int:
+    description = "Play one run's policy on its task or on others, and write its transfer table."
+    config: PlayConfig = parse_config(PlayConfig, "gradus eval", description, argv)
+    from training.appo.play import play  # loads torch
+
+    played = play(config)
+    print(f"Means of {config.num_episodes} episodes on each task:")
+    print(played.by_task.to_string(float_format="%.2f"))
+    if len(played.by_task) > 1:
+        print(played.by_modifications.reset_index().to_string(float_format="%.2f", index=False))
+    print("Wrote", *played.paths)
+    return 0
 
 
 if __name__ == "__main__":

@@ -13,11 +13,12 @@ COMMANDS = {
     "analyze_curriculum": ("analyze_curriculum", "Draw what a run replayed over training."),
     "evaluate_models": ("evaluate_models", "Test every final model of a method, game by game."),
     "norm_returns": ("norm_returns", "Print those results as a LaTeX or Markdown table."),
+    "tb": ("tb", "Open TensorBoard on the runs that match wildcards."),
     "make_cmd": ("train_scripts.make_cmd", "Print the commands of a grid of settings."),
 }
 OUR_MODULES = (
     "algos analysis analyze_curriculum arguments envs eval evaluate_models level_replay models "
-    "norm_returns paired plot report run_store train train_scripts training"
+    "norm_returns paired plot report run_store tb train train_scripts training"
 )
 
 

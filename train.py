@@ -2,30 +2,51 @@
 
 import sys
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from arguments import parse, report_errors
+from arguments import notify, parse, parse_appo, pick_loop, report_errors
 from training.allocator import use_huge_pages
+
+if TYPE_CHECKING:
+    from training.stored_run import Outcome
+
+
+def _on_policy(argv: Sequence[str] | None) -> tuple["Outcome", bool]:
+    arguments = parse(argv)
+    _name_idle(arguments.idle)
+    from training.loop import train  # loads torch, which --help and a typo need not wait for
+
+    return train(arguments.settings), not arguments.settings.loop.disable_checkpoint
+
+
+def _appo(argv: Sequence[str] | None) -> tuple["Outcome", bool]:
+    arguments = parse_appo(argv)
+    _name_idle(arguments.idle)
+    from training.appo.loop import train
+
+    return train(arguments.settings), True
+
+
+LOOPS = {"on_policy": _on_policy, "appo": _appo}
 
 
 @report_errors
 def main(argv: Sequence[str] | None = None) -> int:
     """Returns 128 + n if signal n stopped the run."""
-    arguments = parse(argv)
     use_huge_pages()
-    from training.loop import train  # loads torch, which --help and a typo need not wait for
-
-    if arguments.idle:
-        flags = ", ".join(f"--{name}" for name in arguments.idle)
-        print(f"Notice: under these settings, {flags} will have no effect.", file=sys.stderr)
-    outcome = train(arguments.settings)
+    outcome, resumable = LOOPS[pick_loop(argv)](argv)
     if outcome.stopped_by is not None:
-        again = "" if arguments.settings.loop.disable_checkpoint else " The same command resumes."
+        again = " The same command resumes." * resumable
         print(f"Stopped at step {outcome.steps:,} in {outcome.folder}.{again}")
         return 128 + outcome.stopped_by
     print(f"Trained for {outcome.steps:,} steps in {outcome.folder}.")
     _print_results(outcome.results)
     return 0
+
+
+def _name_idle(idle: list[str]) -> None:
+    flags = ", ".join(f"--{name}" for name in idle)
+    notify([f"under these settings, {flags} will have no effect."] * bool(idle))
 
 
 def _print_results(results: dict[str, Any]) -> None:

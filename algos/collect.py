@@ -127,6 +127,9 @@ class Collector(Generic[Env]):
 
     def load_state_dict(self: "Collector[Environment]", state: dict[str, Any]) -> None:
         device = self.env.device
+        if state["env"].get("restarts"):
+            self.restart(state["env"]["levels"])
+            return
         self.env.load_state_dict(state["env"])
         self._observation = {key: part.to(device) for key, part in state["observation"].items()}
         self._memory, self._so_far = state["memory"].to(device), state["so_far"].to(device)

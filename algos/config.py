@@ -90,3 +90,49 @@ class ACERConfig:
     acer_average_decay: float = Field(
         default=0.99, ge=0, le=1, description="Share of the average policy that a step keeps."
     )
+
+
+@dataclass(frozen=True, kw_only=True, config=_STRICT)
+class APPOConfig:
+    algo: Literal["appo"] = Field(default="appo", description="Asynchronous PPO.")
+    learning_rate: float = Field(default=1e-4, gt=0, description="Adam's.")
+    adam_eps: float = Field(default=1e-6, gt=0, description="Its epsilon.")
+    adam_beta1: float = Field(default=0.9, ge=0, lt=1, description="Its first decay.")
+    adam_beta2: float = Field(default=0.999, ge=0, lt=1, description="Its second.")
+    max_grad_norm: float = Field(default=4.0, ge=0, description="The longest gradient. 0: any.")
+    gamma: float = Field(default=0.99, ge=0, le=1, description="Discount.")
+    reward_scale: float = Field(default=1.0, gt=0, description="Multiplies rewards.")
+    reward_clip: float = Field(default=10.0, gt=0, description="Then they are clipped to this.")
+    rollout: int = Field(default=32, ge=1, le=4096, description="Steps in a trajectory.")
+    recurrence: int = Field(
+        default=32, ge=1, le=4096, description="Steps of backpropagation. 1 shuffles freely."
+    )
+    batch_size: int = Field(default=1024, ge=2, le=2**20, description="Steps in a minibatch.")
+    num_batches_per_iteration: int = Field(
+        default=1, ge=1, le=1024, description="Minibatches gathered for one iteration."
+    )
+    ppo_epochs: int = Field(default=1, ge=1, le=1000, description="Passes over them.")
+    with_vtrace: bool = Field(default=True, description="Correct for policy lag. False uses GAE.")
+    vtrace_rho: float = Field(default=1.0, gt=0, description="V-trace's cap on a step's weight.")
+    vtrace_c: float = Field(default=1.0, gt=0, description="Its cap on the trace.")
+    gae_lambda: float = Field(default=0.95, ge=0, le=1, description="GAE's lambda.")
+    ppo_clip_ratio: float = Field(
+        default=0.1, gt=0, description="e, where the ratio is clipped to [1 / (1 + e), 1 + e]."
+    )
+    ppo_clip_value: float = Field(default=1.0, gt=0, description="How far the value may move.")
+    value_loss_coeff: float = Field(default=0.5, ge=0, description="Weight of its squared error.")
+    exploration_loss: Literal["entropy", "symmetric_kl"] = Field(
+        default="entropy", description="Reward entropy, or punish the distance from uniform."
+    )
+    exploration_loss_coeff: float = Field(default=0.003, ge=0, description="Its weight.")
+    kl_loss_coeff: float = Field(
+        default=0.0, ge=0, description="Weight of the KL divergence from the policy that acted."
+    )
+    use_cpc: bool = Field(default=False, description="Also learn to predict coming features.")
+    cpc_forward_steps: int = Field(default=8, ge=1, description="How far ahead.")
+    cpc_time_subsample: int = Field(default=6, ge=1, description="From so many times a batch.")
+    cpc_forward_subsample: int = Field(default=2, ge=1, description="At so many distances.")
+
+    @property
+    def iteration_size(self) -> int:
+        return self.batch_size * self.num_batches_per_iteration

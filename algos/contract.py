@@ -50,6 +50,11 @@ class Actor(Protocol):
         """A pure function: `noise` in [0, 1) picks each slot's action; None, the likeliest."""
 
 
+def noise_shape(policy: Actor) -> tuple[int, ...]:
+    """Of the noise for one slot: a number, unless the policy's `distribution` needs more."""
+    return getattr(getattr(policy, "distribution", None), "noise_shape", ())
+
+
 class Learner(Protocol):
     """Acts, and updates from a rollout. It knows no curriculum."""
 

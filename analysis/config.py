@@ -16,7 +16,9 @@ class FigureStyle:
     png_scale: int = Field(default=3, ge=1, le=4, description="Pixels of the PNG to the dot.")
     fontsize: float = Field(default=10, ge=2, le=72, description="In points.")
     title: str = Field(default="", description="Above the figure.")
-    save_path: str = Field(default="figures/", description="The folder for the PNG and the PDF.")
+    save_path: str = Field(
+        default="", description="For the PNG and the PDF. By default figures/, or plots/."
+    )
     savename: str = Field(default="", description="Their name. By default, after what is drawn.")
 
 
@@ -26,7 +28,6 @@ class CurveStyle(FigureStyle):
     y_label: str = Field(default="", description="By default, after the column.")
     x_increment: float = Field(default=0, ge=0, description="Between x ticks. 0: as fits.")
     x_tick_suffix: str = Field(default="", description="K, M or B: the unit of the x ticks.")
-    n_ticks: int = Field(default=0, ge=0, le=50, description="The most x ticks. 0: as fits.")
     max_x: float | None = Field(default=None, gt=0, description="Leave out what comes later.")
     min_y: float | None = Field(default=None, description="The bottom of the y axis.")
     max_y: float | None = Field(default=None, description="Its top.")
@@ -77,6 +78,12 @@ class PlotConfig(CurveStyle):
     grid: bool = Field(default=False, description="A panel for each game.")
     avg_procgen: bool = Field(default=False, description="The normalised mean over games.")
     gap: bool = Field(default=False, description="Draw training return less test return.")
+    env_family: str = Field(
+        default="", description="Such as doom: draw DoomDA's plots, of the three flags below."
+    )
+    experiments: tuple[str, ...] = Field(default=(), description="Names of runs, or their tasks.")
+    metrics: tuple[str, ...] = Field(default=("reward",), description="A figure for each.")
+    n_ticks: int = Field(default=0, ge=0, description="Draw only a run's first so many values.")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -53,7 +53,7 @@ def plot_curriculum(config: CurriculumConfig) -> Drawn:
                 f"{run.folder} has no rows in level_weights.csv. Train with a level replay "
                 "strategy, on a fixed set of levels or with a seed buffer."
             )
-        stem = expand(config.save_path) / (
+        stem = expand(config.save_path or "figures") / (
             config.savename or file_name(f"curriculum-{config.xpid}")
         )
         return Drawn(paths=save(figure, stem, config.dpi * config.png_scale), notices=notices)

@@ -31,7 +31,7 @@ def draw_curves(panels: Panels, style: CurveStyle) -> Figure:
         axes.set_title(display_name(title), pad=3)
         axes.set_xlim(0, style.max_x or right or 1)
         axes.set_ylim(style.min_y, style.max_y)
-        most = style.n_ticks or (6 if columns == 1 else 3)
+        most = 6 if columns == 1 else 3
         count_ticks(axes, every=style.x_increment, suffix=style.x_tick_suffix, most=most)
         if count > 1:
             axes.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))

@@ -8,6 +8,7 @@ from typing import Any
 from analysis.conditions import cautions
 from analysis.config import PlotConfig
 from analysis.curve_figure import draw_curves
+from analysis.experiments import plot_experiments
 from analysis.figures import file_name, look, save
 from analysis.panels import Measure, Panels, is_a_return, panel_for_each_env, procgen_average
 from analysis.runs import GAP, axis_label
@@ -24,6 +25,10 @@ class Drawn:
 
 
 def plot(config: PlotConfig, defaults: Mapping[str, Any] | None = None) -> Drawn:
+    if config.env_family:
+        return Drawn(paths=plot_experiments(config), notices=[])
+    if config.experiments or config.n_ticks or config.metrics != PlotConfig().metrics:
+        raise ValueError("--experiments, --metrics and --n_ticks go with --env_family. Give it.")
     if config.grid and config.avg_procgen:
         raise ValueError("--grid and --avg_procgen are two figures. Ask for one at a time.")
     if config.gap and config.y_axis:
@@ -46,7 +51,9 @@ def plot(config: PlotConfig, defaults: Mapping[str, Any] | None = None) -> Drawn
     )
     name = config.savename or file_name(f"{y}-{_subject(config, panels)}")
     with look(config.fontsize, config.style):
-        stem = expand(config.save_path) / name.removesuffix(".pdf").removesuffix(".png")
+        stem = expand(config.save_path or "figures") / name.removesuffix(".pdf").removesuffix(
+            ".png"
+        )
         paths = save(draw_curves(panels, style), stem, config.dpi * config.png_scale)
     return Drawn(paths=paths, notices=[*panels.notices, *cautions(conditions)])
 

@@ -25,6 +25,7 @@ _HEADLINES = (
     "test:mean_episode_return",
     "eval/success_rate",
     "solved_rate",
+    "test_returns",
     "train:mean_episode_return",
     "mean_agent_return",
 )

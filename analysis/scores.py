@@ -115,7 +115,7 @@ def _final(run: Run, metric: str) -> dict[str, float]:
         last = {name: run.series(name) for name in columns}
         values = {name: float(series.iloc[-1]) for name, series in last.items() if len(series)}
         values |= {k: x for k, x in results.get("transfer", {}).items() if k in columns}
-        return {full_name(name.partition(":")[2]): x for name, x in values.items()}
+        return {_task_name(run, name.partition(":")[2]): x for name, x in values.items()}
     group, _, name = metric.partition(":")
     value = results.get(group, {}).get(name) if name else None
     if value is None and group == "test" and not (run.is_ours or run.is_unfinished):
@@ -123,6 +123,12 @@ def _final(run: Run, metric: str) -> dict[str, float]:
     if value is None and len(series := run.series(metric)):
         value = series.iloc[-1]
     return {} if value is None else {run.env or "unknown": float(value)}
+
+
+def _task_name(run: Run, name: str) -> str:
+    """Every Doom scenario has a `default`, so an APPO run's tasks carry its environment's name."""
+    env = run.args.get("env_name")
+    return f"{env}/{name}" if run.args.get("algo") == "appo" and name != env else full_name(name)
 
 
 def _original_final_test(path: Path, name: str) -> float | None:

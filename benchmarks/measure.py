@@ -5,10 +5,12 @@ import tempfile
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 
 from arguments import parse
 from training.settings import Settings
 
+ROOT = Path(__file__).parent.parent
 PLR_MINIGRID = """
     --env_name=MultiRoom-N4-S7-Random --arch=small --lr=0.0007 --ppo_epoch=4 --no_ret_normalization
     --train_full_distribution --level_replay_seed_buffer_size=4000 --level_replay_strategy=value_l1

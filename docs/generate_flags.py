@@ -4,10 +4,14 @@ from pathlib import Path
 
 from algos.config import ALGO_DEFAULTS
 from analysis.config import CurriculumConfig, NormConfig, PlotConfig, ReportConfig
-from arguments import ALIASES, describe, spellings
+from arguments import ALIASES
 from envs.families import FAMILIES
+from run_store.config import BoardConfig
 from train_scripts.grids import GridConfig
+from training.appo.config import PlayConfig
+from training.appo.settings import ON_DOOM, APPOSettings
 from training.config import EvalConfig, ModelsConfig
+from training.parser import describe, spellings
 from training.settings import SECTIONS, Section
 
 INTRODUCTION = """\
@@ -18,13 +22,16 @@ INTRODUCTION = """\
 In `train`, a setting comes from, lowest first: the default below, the environment family's,
 the learner's, the stored run, `--config FILE`, and the flags, of which the later wins. `--x`,
 `--x=True` and `--x False` all work. Flags are never abbreviated. Those that have no effect in a run
-are named in one notice.
+are named in one notice. `--algo appo` shares the flags of the environment and of Weights & Biases,
+and has its own for the rest.
 
 A config file is a flat YAML mapping of flag names to values, or a JSON one if its name ends in
 `.json`. It is UTF-8 and at most 64 KiB.
 """
 COMMANDS = {
     "eval": EvalConfig,
+    "eval --experiment": PlayConfig,
+    "tb": BoardConfig,
     "make_cmd": GridConfig,
     "report": ReportConfig,
     "plot": PlotConfig,
@@ -51,6 +58,10 @@ def flag_reference() -> str:
     defaults |= {f"under `--algo {algo}`": values for algo, values in ALGO_DEFAULTS.items()}
     for where, values in defaults.items():
         tables[f"Defaults {where}"] = [(f"`--{name}`", str(x)) for name, x in values.items()]
+    for section in APPOSettings.SECTIONS:
+        if section.config not in (each.config for each in SECTIONS):
+            tables[f"APPO: {section.title.lower()}"] = _rows(section)
+    tables["APPO's defaults on Doom"] = [(f"`--{name}`", str(x)) for name, x in ON_DOOM.items()]
     for command, config in COMMANDS.items():
         tables[f"Flags of `{command}`"] = _rows(Section("", command, config))
     page = INTRODUCTION

@@ -21,6 +21,22 @@ class EnvConfig:
     paint_vel_info: bool = Field(
         default=False, description="Procgen draws the player's velocity in a corner of the frame."
     )
+    task: str = Field(
+        default="default",
+        description="Doom's: a name, <looks>+<rules>, several separated by commas, or all.",
+    )
+    env_frameskip: int = Field(default=4, ge=1, le=35, description="Doom's frames to an action.")
+    render_size: Literal["160x120", "320x240", "640x480"] = Field(
+        default="640x480", description="What Doom draws. The smallest is over three times as fast."
+    )
+    wide_aspect_ratio: bool = Field(default=False, description="Draw 256x144 instead.")
+    res_w: int = Field(default=128, ge=36, le=640, description="The width that it is resized to.")
+    res_h: int = Field(default=72, ge=36, le=480, description="The height.")
+
+    @property
+    def rendered(self) -> tuple[int, int]:
+        width, height = map(int, self.render_size.split("x"))
+        return (256, 144) if self.wide_aspect_ratio else (width, height)
 
     @field_validator("view_size")
     @classmethod

@@ -3,7 +3,7 @@
 A level is data, such as a seed or a layout. A batch of levels is a tensor [levels, ...].
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
@@ -26,6 +26,8 @@ class Step:
     terminated: Tensor  # [slots]; the task ended the episode, so nothing follows
     truncated: Tensor  # [slots]; the time limit was reached; may come with `terminated`
     level: Tensor  # [slots, ...]; the level on which the action was taken
+    # The task's own figures of an episode, each [slots]. They hold only where one has ended.
+    statistics: dict[str, Tensor] = field(default_factory=dict)
 
 
 class Playable(Protocol):
@@ -52,7 +54,10 @@ class Environment(Playable, Protocol):
         """A picture of each slot, RGB [slots, rows, columns, 3]."""
 
     def state_dict(self) -> dict[str, Any]:
-        """The open episodes. After loading them, slots repeat until `queue` is called."""
+        """The open episodes. After loading them, slots repeat until `queue` is called.
+
+        A simulator that cannot store them sets `restarts`, and gives only their `levels`.
+        """
 
     def load_state_dict(self, state: dict[str, Any]) -> None: ...
 
@@ -77,6 +82,21 @@ class Task(Protocol):
 
     def as_text(self, level: Tensor) -> str | None:
         """A file that can stand for an environment name and plays this level, if there is one."""
+
+
+def is_continuous(task: Task) -> bool:
+    """Whether an action is `num_actions` numbers, each meant for [-1, 1], and not one choice."""
+    return getattr(task, "continuous", False)
+
+
+def action_heads(task: Task) -> tuple[int, ...]:
+    """The independent choices that an action is the product of."""
+    return getattr(task, "action_heads", (task.num_actions,))
+
+
+def statistics_names(task: Task) -> tuple[str, ...]:
+    """The keys of its steps' `statistics`."""
+    return getattr(task, "statistics_names", ())
 
 
 @runtime_checkable

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from envs.config import EnvConfig
+from envs.doom.catalogue import GAME_BYTES, SCENARIOS
 from envs.grid.mazes import catalogue as mazes
 from envs.procgen.games import GAMES
 
@@ -33,6 +34,9 @@ class Family:
         pixels: Whether observations are pictures, which can be augmented.
         solvable: Whether a positive return means that the level was solved.
         designable: Whether its tasks are `DesignableTask`s.
+        has_tasks: Whether `--task` chooses among variants, and `--env_frameskip` counts.
+        has_last_frame: Whether an episode that a time limit cuts off can be valued.
+        slot_bytes: The memory that one slot takes, where that is much.
         names: Lists the full name of every task.
         build: Makes a task. It is told how many levels will be played again and again.
         survey: Makes what describes a task's seeded levels to the analysis.
@@ -44,6 +48,9 @@ class Family:
     pixels: bool
     solvable: bool
     designable: bool = False
+    has_tasks: bool = False
+    has_last_frame: bool = True
+    slot_bytes: int = 0
     names: Callable[[], list[str]]
     build: Callable[[EnvConfig, int], "Task"]
     survey: Callable[[EnvConfig], "Survey"] = _played_survey
@@ -79,7 +86,16 @@ def _procgen_task(config: EnvConfig, levels_in_use: int) -> "Task":
     return ProcgenTask(config, levels_in_use)
 
 
+def _doom_task(config: EnvConfig, levels_in_use: int) -> "Task":
+    from envs.doom.task import DoomTask
+
+    return DoomTask(config)
+
+
+_OF_DOOM = ("task", "env_frameskip", "render_size", "wide_aspect_ratio", "res_w", "res_h")
+_OF_GRIDS = ("view", "view_size", "handle_timelimits")
 _OF_PIXELS = (
+    *_OF_DOOM,
     "distribution_mode",
     "paint_vel_info",
     "depths",
@@ -90,7 +106,8 @@ _OF_PIXELS = (
 PROCGEN = Family(
     title="Procgen",
     defaults={},
-    unused=("view", "view_size", "handle_timelimits"),
+    unused=(*_OF_GRIDS, *_OF_DOOM),
+    has_last_frame=False,
     pixels=True,
     solvable=False,
     names=lambda: list(GAMES),
@@ -141,7 +158,27 @@ DESIGNED_MAZES = replace(
     designable=True,
     names=lambda: list(mazes.DESIGNED),
 )
-FAMILIES = (MINIGRID, MAZES, DESIGNED_MAZES, PROCGEN)
+DOOM = Family(
+    title="Doom",
+    defaults={
+        "log_dir": "train_dir",
+        "arch": "small",
+        "gamma": 0.99,
+        "num_processes": 8,
+        "num_test_seeds": 4,
+        "final_num_test_seeds": 20,
+        "log_interval": 10,
+    },
+    unused=(*_OF_GRIDS, "distribution_mode", "paint_vel_info"),
+    pixels=True,
+    solvable=False,
+    has_tasks=True,
+    has_last_frame=False,
+    slot_bytes=GAME_BYTES,
+    names=lambda: list(SCENARIOS),
+    build=_doom_task,
+)
+FAMILIES = (MINIGRID, MAZES, DESIGNED_MAZES, PROCGEN, DOOM)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from models.config import NetworkConfig
+from models.distributions import Categorical
 from models.grid_encoders import MazeEncoder, PooledGridEncoder
 from models.memory import Memory
 from models.pixel_encoders import PixelEncoder
@@ -115,13 +116,7 @@ def build_policy(
 ) -> ActorCritic:
     """The network that `config` describes. Its weights depend on `seed` alone."""
     with seeded(seed):
-        encoder: MazeEncoder | PooledGridEncoder | PixelEncoder
-        if pixels:
-            encoder = PixelEncoder(config, shapes["image"])
-        elif config.arch == "maze":
-            encoder = MazeEncoder(shapes["image"])
-        else:
-            encoder = PooledGridEncoder(shapes["image"], 32 if config.arch == "small" else 64)
+        encoder = make_encoder(config, shapes, pixels=pixels)
         return ActorCritic(
             encoder,
             encoder.size,
@@ -131,6 +126,16 @@ def build_policy(
             head_size=None if pixels else config.hidden_size,
             q_critic=q_critic,
         )
+
+
+def make_encoder(
+    config: NetworkConfig, shapes: dict[str, tuple[int, ...]], *, pixels: bool = False
+) -> MazeEncoder | PooledGridEncoder | PixelEncoder:
+    if pixels:
+        return PixelEncoder(config, shapes["image"])
+    if config.arch == "maze":
+        return MazeEncoder(shapes["image"])
+    return PooledGridEncoder(shapes["image"], 32 if config.arch == "small" else 64)
 
 
 @contextmanager
@@ -143,9 +148,7 @@ def seeded(seed: int) -> Iterator[None]:
 
 def choose(logits: Tensor, noise: Tensor | None) -> Tensor:
     """Each row's action at the quantile `noise` in [0, 1), or else its likeliest."""
-    if noise is None:
-        return logits.argmax(dim=-1)
-    return (logits.softmax(dim=-1).cumsum(dim=-1)[:, :-1] <= noise[:, None]).sum(dim=-1)
+    return Categorical().choose(logits, noise)
 
 
 def head(inputs: int, hidden: int | None, outputs: int, *, gain: float) -> nn.Sequential:

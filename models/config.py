@@ -36,3 +36,13 @@ class NetworkConfig:
     ensemble_size: int = Field(
         default=5, ge=2, le=64, description="Critics to train when a strategy is uncertainty."
     )
+
+
+@dataclass(frozen=True, kw_only=True, config=ConfigDict(extra="forbid"))
+class CoreConfig:
+    """APPO's network."""
+
+    hidden_size: int = Field(default=512, ge=1, le=8192, description="Of the encoder and the core.")
+    use_rnn: bool = Field(default=True, description="Give the policy a recurrent core.")
+    rnn_type: Literal["gru", "lstm"] = Field(default="gru", description="Its kind.")
+    rnn_num_layers: int = Field(default=1, ge=1, le=16, description="Its layers.")

@@ -2,6 +2,7 @@
 
 import io
 import pickle
+import re
 import zipfile
 from pathlib import Path
 from typing import Any
@@ -38,3 +39,9 @@ def load_checkpoint(path: Path) -> dict[str, Any]:
         raise ValueError(f"{path} is not a checkpoint that Gradus wrote. {cure}")
     check_version(path, state["format_version"])
     return state
+
+
+def archived_checkpoints(folder: Path) -> list[Path]:
+    """The files model_<updates>.tar, oldest first."""
+    found = (re.fullmatch(r"model_(\d+)\.tar", path.name) for path in folder.iterdir())
+    return [folder / m[0] for m in sorted(filter(None, found), key=lambda m: int(m[1]))]

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from run_store.tables import Table
+from run_store.wandb_mirror import WandbMirror
 
 if TYPE_CHECKING:
     from torch.utils.tensorboard import SummaryWriter
@@ -25,6 +26,7 @@ class Logs:
         self._logged_levels: NDArray[np.int64] | None = None
         self._last_step = 0
         self._events: SummaryWriter | None = None
+        self.mirror: WandbMirror | None = None
 
     def exist(self) -> bool:
         return any(table.path.exists() for table in self._tables)
@@ -36,9 +38,11 @@ class Logs:
             {"_tick": self._scalars.rows, "_time": time.time(), "step": step} | known
         )
         events = self._open_events()
-        for name, value in figures.items():
-            if value is not None:
-                events.add_scalar(name.replace(":", "/"), value, step)
+        scalars = {name.replace(":", "/"): x for name, x in figures.items() if x is not None}
+        for name, value in scalars.items():
+            events.add_scalar(name, value, step)
+        if self.mirror:
+            self.mirror.log(step, scalars)
         self._last_step = step
 
     def log_level_weights(
@@ -81,6 +85,8 @@ class Logs:
     def close(self) -> None:
         if self._events is not None:
             self._events.close()
+        if self.mirror:
+            self.mirror.close()
 
     def _open_events(self) -> "SummaryWriter":
         if self._events is None:

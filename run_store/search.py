@@ -29,10 +29,10 @@ def natural_order(path: Path) -> list[int | str]:
     return [int(part) if index % 2 else part for index, part in enumerate(parts)]
 
 
-def what_is_in(base: Path) -> str:
+def what_is_in(base: Path, flag: str = "--base_path") -> str:
     """A sentence for the error that nothing matched."""
     if not base.is_dir():
-        return f"{base} is not a folder; check --base_path."
+        return f"{base} is not a folder; check {flag}."
     names = sorted({re.sub(r"_\d+$", "_<index>", p.name) for p in base.iterdir() if p.is_dir()})
     more = f", and {len(names) - 10} more" if len(names) > 10 else ""
     return f"{base} holds {', '.join(names[:10]) or 'no runs'}{more}."

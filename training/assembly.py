@@ -9,10 +9,11 @@ from algos.a2c import A2C
 from algos.acer import ACER
 from algos.contract import Learner
 from algos.ppo import PPO
-from envs.contract import Task
+from envs.contract import Task, is_continuous
 from envs.families import resolve
 from models.actor_critic import ActorCritic, build_policy
 from models.pixel_encoders import chunk_size
+from models.random_policy import RandomPolicy
 from training.config import LoopConfig
 from training.idle_flags import strategies
 from training.settings import Settings
@@ -56,6 +57,10 @@ def make_policy(settings: Settings, task: Task, role: Role = Role.STUDENT) -> Ac
         pixels=resolve(settings.env.env_name).family.pixels,
         seed=seed_for(settings.loop.seed, Stream.NETWORK, role),
     )
+
+
+def random_policy(task: Task) -> RandomPolicy:
+    return RandomPolicy(task.num_actions, continuous=is_continuous(task))
 
 
 def make_learner(settings: Settings, task: Task, role: Role = Role.STUDENT) -> Learner:

@@ -1,6 +1,7 @@
 """Settings that are each valid, but not together, or not with the stored run."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
 from envs.config import EnvConfig
@@ -11,6 +12,7 @@ from training.idle_flags import idle_flags, strategies
 from training.settings import Settings, flags_of
 
 MAX_ROLLOUT = 2**24  # steps; a thousand times the published size
+_OF_THE_PLACE = ("log_dir", "xpid", "train_dir", "experiments_root")
 
 # What the weights, the open episodes, the scores or the held-out claim rest on.
 _FIXED_FOR_A_RUN = (
@@ -71,6 +73,12 @@ def _mismatches(settings: Settings) -> Iterator[tuple[bool, str]]:
         used = getattr(settings.regularisers, flag)
         yield used and not pixels, f"--{flag} {no_pixels} Set --{flag}=False."
         yield used and acer, f"--{flag} does not combine with ACER's replay. Use --algo ppo or a2c."
+    yield (
+        settings.regularisers.use_ucb
+        and resolve(name).family.has_tasks
+        and settings.env.res_w != settings.env.res_h,
+        "--use_ucb turns frames, so they must be square. Set --res_w equal to --res_h.",
+    )
     yield network.arch == "impoola" and not pixels, f"--arch impoola {no_pixels} Use --arch large."
     yield network.arch == "maze" and pixels, f"--arch maze reads grids, and {name} is not one."
     yield (
@@ -110,16 +118,23 @@ def _check_designer(settings: Settings) -> None:
 
 def changes_since(stored: Mapping[str, Any], settings: Settings) -> dict[str, list[Any]]:
     """Settings that differ from the stored run's, as [old, new]; an error if one must not."""
+    fixed = set(_FIXED_FOR_A_RUN) - idle_flags(settings)
+    return changed_settings(stored, settings.as_flags(), fixed, settings.folder.path)
+
+
+def changed_settings(
+    stored: Mapping[str, Any], flags: Mapping[str, Any], fixed: Collection[str], folder: Path
+) -> dict[str, list[Any]]:
+    """The same for any loop's flags. Where the run is kept is no change."""
     changes = {
         name: [stored[name], value]
-        for name, value in settings.as_flags().items()
-        if name in stored and stored[name] != value and name not in ("log_dir", "xpid")
+        for name, value in flags.items()
+        if name in stored and stored[name] != value and name not in _OF_THE_PLACE
     }
-    idle = idle_flags(settings)
     for name, (old, new) in changes.items():
-        if name in _FIXED_FOR_A_RUN and name not in idle:
+        if name in fixed:
             raise ValueError(
-                f"The run in {settings.folder.path} has --{name}={old}, and cannot go on with "
+                f"The run in {folder} has --{name}={old}, and cannot go on with "
                 f"{new}. Keep that setting, or start a new run with another --xpid."
             )
     return changes

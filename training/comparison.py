@@ -10,12 +10,11 @@ import torch
 
 from envs.config import EnvConfig
 from envs.families import make_task, resolve, resolve_all
-from models.random_policy import RandomPolicy
 from run_store.atomic import replacing
 from run_store.config import expand
 from run_store.pictures import save_video
 from run_store.search import what_is_in
-from training.assembly import Stream, pick_device, seed_for
+from training.assembly import Stream, pick_device, random_policy, seed_for
 from training.config import EvalConfig, LoopConfig
 from training.curves import Point, archived_checkpoints, save_curves
 from training.evaluation import film
@@ -94,7 +93,7 @@ def _test(
     scores = suite.scores(policy, seed=seed, deterministic=config.deterministic)
     comparison.points.append((index, trained.steps, scores))
     if (config.random_policy or config.curve) and scores.keys() - comparison.floor.keys():
-        comparison.floor.update(suite.scores(RandomPolicy(trained.task.num_actions), seed=seed))
+        comparison.floor.update(suite.scores(random_policy(trained.task), seed=seed))
         _save_table(comparison.beside("-random.csv"), {0: comparison.floor})
     if path.name != config.checkpoint_name:
         return

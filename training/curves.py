@@ -1,6 +1,5 @@
 """Test curves: every archived checkpoint of each run, with a random policy as the floor."""
 
-import re
 from pathlib import Path
 
 import pandas as pd
@@ -8,15 +7,10 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
 from run_store.atomic import replacing
+from run_store.checkpoint import archived_checkpoints as archived_checkpoints
 from training.method import Figures
 
 Point = tuple[int, int, Figures]  # run index, step, figures
-
-
-def archived_checkpoints(folder: Path) -> list[Path]:
-    """The files model_<updates>.tar, oldest first."""
-    found = (re.fullmatch(r"model_(\d+)\.tar", path.name) for path in folder.iterdir())
-    return [folder / m[0] for m in sorted(filter(None, found), key=lambda m: int(m[1]))]
 
 
 def save_curves(path: Path, points: list[Point], floor: Figures) -> None:

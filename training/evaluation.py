@@ -1,26 +1,34 @@
 """Playing a fixed list of episodes, one for each level, without touching training."""
 
+import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import islice
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from algos.contract import Actor
+from algos.contract import Actor, noise_shape
 from envs.contract import Task
+
+Frames = Iterator[NDArray[np.uint8]]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Results:
     returns: Tensor  # raw, [episodes]
     lengths: Tensor  # [episodes]
+    statistics: dict[str, Tensor] = field(default_factory=dict)  # the task's own, [episodes]
 
     def __getitem__(self, episodes: slice) -> "Results":
-        return Results(returns=self.returns[episodes], lengths=self.lengths[episodes])
+        own = {name: values[episodes] for name, values in self.statistics.items()}
+        return Results(
+            returns=self.returns[episodes], lengths=self.lengths[episodes], statistics=own
+        )
 
     def summary(self, *, solvable: bool) -> dict[str, float | None]:
         """Figures for the log; None where there is no episode."""
@@ -30,6 +38,7 @@ class Results:
             "median_episode_return": lambda: returns.quantile(0.5),
             "mean_episode_length": self.lengths.double().mean,
         }
+        figures |= {name: values.double().mean for name, values in self.statistics.items()}
         if solvable:
             figures["success_rate"] = (returns > 0).double().mean
         return {name: float(of()) if len(returns) else None for name, of in figures.items()}
@@ -57,6 +66,7 @@ def evaluate(
     return Results(
         returns=torch.cat([wave.returns for wave in waves]),
         lengths=torch.cat([wave.lengths for wave in waves]),
+        statistics={k: torch.cat([w.statistics[k] for w in waves]) for k in waves[0].statistics},
     )
 
 
@@ -73,13 +83,20 @@ def film(
     policy: Actor, task: Task, level: Tensor, *, seed: int, deterministic: bool = False, most: int
 ) -> list[NDArray[np.uint8]]:
     """Pictures of the first episode of an evaluation: one before each of its first `most` steps."""
+    return list(
+        islice(frames_of(policy, task, level, seed=seed, deterministic=deterministic), most)
+    )
+
+
+def frames_of(
+    policy: Actor, task: Task, level: Tensor, *, seed: int, deterministic: bool = False
+) -> Frames:
+    """The same pictures, each played when it is asked for."""
     episode = _Episodes(policy, task, level[None])
-    frames: list[NDArray[np.uint8]] = []
-    with _without_dropout(policy):
-        while len(episode.playing) and len(frames) < most:
-            frames.append(episode.env.render()[0])
+    while len(episode.playing):
+        yield episode.env.render()[0]
+        with _without_dropout(policy):
             _step(policy, [episode], None if deterministic else seed)
-    return frames
 
 
 class _Episodes:
@@ -92,27 +109,36 @@ class _Episodes:
         self.playing = torch.arange(len(levels), device=self.env.device)
         self._first = first
         self._time = 0
-        self._idle = torch.zeros_like(self.playing)
+        self._noise_shape = noise_shape(policy)
+        self._statistics: dict[str, Tensor] = {}
         self._returns, self._lengths = torch.zeros(2, len(levels), device=self.env.device)
 
     def noise(self, seed: int) -> Tensor:
         """Episode i at step t reads number i of stream t."""
-        numbers = _stream(seed, self._time, self._first, self.env.num_slots)
-        return numbers.to(self.env.device).index_select(0, self.playing)
+        size = math.prod(self._noise_shape)
+        numbers = _stream(seed, self._time, self._first * size, self.env.num_slots * size)
+        return (
+            numbers.view(-1, *self._noise_shape).to(self.env.device).index_select(0, self.playing)
+        )
 
     def step(self, action: Tensor, memory: Tensor) -> None:
-        step = self.env.step(self._idle.index_copy(0, self.playing, action))
+        idle = action.new_zeros(self.env.num_slots, *action.shape[1:])
+        step = self.env.step(idle.index_copy_(0, self.playing, action))
         self._time += 1
         self._returns.index_add_(0, self.playing, step.reward.index_select(0, self.playing))
         self._lengths.index_fill_(0, self.playing, self._time)
         ended = (step.terminated | step.truncated).index_select(0, self.playing)
         self.memory = memory
         if ended.any():
+            over = self.playing[ended]
+            for name, values in step.statistics.items():
+                self._statistics.setdefault(name, torch.zeros_like(values))[over] = values[over]
             self.playing, self.memory = self.playing[~ended], memory[~ended]
         self.observation = {k: x.index_select(0, self.playing) for k, x in step.observation.items()}
 
     def results(self) -> Results:
-        return Results(returns=self._returns.cpu(), lengths=self._lengths.cpu())
+        own = {name: values.cpu() for name, values in self._statistics.items()}
+        return Results(returns=self._returns.cpu(), lengths=self._lengths.cpu(), statistics=own)
 
 
 @lru_cache(maxsize=1)  # the groups of one batch ask in turn

@@ -20,7 +20,7 @@ def idle_flags(settings: Settings) -> set[str]:
         (design.ued_algo != "none", of_replay - {"test_start_level"}),
         (design.ued_algo != "domain_randomization", ["singleton_env"]),
         (design.ued_algo not in HAS_DESIGNER, flags_of(DesignerConfig)),
-        (True, ["test_num_processes"]),
+        (True, ["test_num_processes", *settings.wandb.idle_flags()]),
         (algo == "ppo", ["alpha"]),
         (algo != "ppo", ["ppo_epoch", "num_mini_batch"]),
         (algo != "ppo" and design.ued_algo not in HAS_DESIGNER, ["clip_param", "clip_value_loss"]),

@@ -2,9 +2,6 @@
 
 import sys
 from contextlib import closing
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
 
 import torch
 
@@ -19,14 +16,7 @@ from training.reporter import Reporter
 from training.run import Run
 from training.settings import Settings
 from training.signals import StopRequest
-
-
-@dataclass(frozen=True, kw_only=True)
-class Outcome:
-    folder: Path
-    steps: int
-    results: dict[str, Any]  # as in meta.json; empty if the run was stopped
-    stopped_by: int | None = None  # the number of a signal
+from training.stored_run import Outcome as Outcome
 
 
 def train(settings: Settings, *, bar_line: int = 0) -> Outcome:
@@ -46,12 +36,7 @@ def train(settings: Settings, *, bar_line: int = 0) -> Outcome:
             print(f"{run.folder} is finished. Raise --num_env_steps to extend it.", file=sys.stderr)
         else:
             _carry_out(experiment, run, stop, bar_line)
-    return Outcome(
-        folder=run.folder,
-        steps=run.tally.steps,
-        results=run.meta.get("results", {}),
-        stopped_by=None if run.is_finished else stop.number,
-    )
+    return run.outcome(stop.number)
 
 
 def build_experiment(settings: Settings) -> Experiment:
@@ -59,27 +44,18 @@ def build_experiment(settings: Settings) -> Experiment:
 
 
 def _carry_out(experiment: Experiment, run: Run, stop: StopRequest, bar_line: int) -> None:
-    if run.tally.steps:
-        print(f"Resuming {run.folder} from step {run.tally.steps:,}.", file=sys.stderr)
-    run.begin(pick_device(run.settings.loop))
-    try:
-        with closing(run.logs), closing(Reporter(run, bar_line)) as reporter:
-            while run.steps_left and stop.number is None:
-                iteration = experiment.method.iterate()
-                run.tally.add(iteration)
-                last = not run.steps_left
-                if (figures := experiment.measure(iteration, run.tally, last=last)) is not None:
-                    reporter.log(iteration, figures)
-                experiment.record(iteration, run.tally, run.logs, last=last)
-                run.save_if_due(iteration)
-                reporter.advance()
-            run.save()
-    except FloatingPointError as error:
-        run.mark("failed")
-        kept = "" if run.saved_updates is None else f"; model.tar keeps update {run.saved_updates}"
-        raise FloatingPointError(
-            f"{error} in update {run.tally.updates + 1}{kept}. Try a lower --lr."
-        ) from None
+    device = pick_device(run.settings.loop)
+    with run.running(device), closing(Reporter(run, bar_line)) as reporter:
+        while run.steps_left and stop.number is None:
+            iteration = experiment.method.iterate()
+            run.tally.add(iteration)
+            last = not run.steps_left
+            if (figures := experiment.measure(iteration, run.tally, last=last)) is not None:
+                reporter.log(iteration, figures)
+            experiment.record(iteration, run.tally, run.logs, last=last)
+            run.save_if_due(iteration)
+            reporter.advance()
+        run.save()
     if run.steps_left:
         run.mark("stopped")
     else:

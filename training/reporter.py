@@ -1,12 +1,12 @@
 """The rows of the log, and the progress bar."""
 
-import sys
 import time
 
 from tqdm import tqdm
 
 from envs.families import resolve
 from training.method import Figures, Iteration
+from training.progress import progress_bar
 from training.run import Run
 
 
@@ -17,18 +17,8 @@ class Reporter:
         self._run = run
         self._solvable = resolve(run.settings.env.env_name).family.solvable
         self._last_time, self._last_steps = time.perf_counter(), run.tally.steps
-        quiet = 0.2 if sys.stderr.isatty() else 30  # seconds between redraws
-        self._bar = tqdm(
-            desc=run.settings.folder.xpid[:30],
-            initial=run.tally.steps,
-            total=run.tally.steps + run.steps_left,
-            unit=" steps",
-            unit_scale=True,
-            mininterval=quiet,
-            maxinterval=max(quiet, 10),
-            dynamic_ncols=True,
-            position=line,
-        )
+        steps = run.tally.steps
+        self._bar = progress_bar(run.settings.folder.xpid, steps, steps + run.steps_left, line)
 
     def advance(self) -> None:
         self._bar.update(self._run.tally.steps - self._bar.n)
@@ -41,10 +31,7 @@ class Reporter:
             **{f"train:{name}": value for name, value in recent.items()},
             **measured,
             "sps": (tally.steps - self._last_steps) / (now - self._last_time),
-            "updates": tally.updates,
-            "total_student_grad_updates": tally.student_updates,
-            "total_episodes": tally.episodes,
-            "other_steps": tally.other_steps,
+            **tally.counts(),
         }
         self._last_time, self._last_steps = now, tally.steps
         self._run.logs.log(tally.steps, row)

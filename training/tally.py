@@ -39,6 +39,15 @@ class Tally:
             recent += so_far[rollout.done][-RECENT_EPISODES:].tolist()
             del recent[:-RECENT_EPISODES]
 
+    def counts(self) -> dict[str, float]:
+        """The columns that every loop logs."""
+        return {
+            "updates": self.updates,
+            "total_student_grad_updates": self.student_updates,
+            "total_episodes": self.episodes,
+            "other_steps": self.other_steps,
+        }
+
     def recent(self) -> Results:
         """The last training episodes that finished."""
         return Results(

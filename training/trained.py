@@ -43,6 +43,10 @@ def load_trained(path: Path, name: str = "agent") -> Trained:
             f"{path} is missing or unreadable. The folder has {others}; see --model_tar."
         )
     state = load_checkpoint(path)
+    if (algo := state.get("args", {}).get("algo")) == "appo":
+        raise ValueError(
+            f"{path} was trained by {algo}. Give --algo, --train_dir and --experiment."
+        )
     if "args" in state and name not in state:
         raise ValueError(f"{path} has no {name}, as its method trains none. See --model_name.")
     try:

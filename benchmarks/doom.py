@@ -1,0 +1,112 @@
+"""APPO against bare ViZDoom processes, and against Sample Factory.
+
+Sample Factory's pins clash with ours. Install it in another environment, with `vizdoom`, and name
+that one's interpreter in SAMPLE_FACTORY_PYTHON.
+"""
+
+import multiprocessing
+import os
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from datetime import datetime
+from pathlib import Path
+
+import numpy as np
+import psutil
+
+from analysis.logs import read_log
+from benchmarks.measure import ROOT, Row
+from envs.config import EnvConfig
+from envs.doom.catalogue import SCENARIOS
+from envs.doom.game import Game
+from training.appo.config import usable_cores
+
+ENV = "doom_defend_the_center"
+SECONDS, WARM_UP = 36, 8
+SHARED = f"--env={ENV} --num_workers={len(usable_cores())} --decorrelate_experience_max_seconds=0"
+TRIVIAL = "--sampler_only --res_w=36 --res_h=36 --hidden_size=8 --use_rnn=False"
+THEIRS = """
+    --algo=APPO --device=cpu --with_vtrace=True --normalize_input=False --normalize_returns=False
+    --batch_size=1024 --rollout=32 --recurrence=32 --wide_aspect_ratio=False --num_epochs=1
+"""
+
+
+def _bare(size: str) -> float:
+    """Frames a second of one game that is asked for every frame that the agent would see."""
+    config = EnvConfig(env_name=ENV, render_size=size)  # type: ignore[arg-type]
+    engine = Game(config, SCENARIOS[ENV].tasks("default")[0]).engine
+    actions, steps, start = np.random.default_rng(0), 0, time.perf_counter()
+    while (taken := time.perf_counter() - start) < SECONDS / 4:
+        turn, shoot = divmod(actions.integers(6), 2)
+        engine.make_action([turn == 1, turn == 2, shoot == 1], config.env_frameskip)
+        if engine.is_episode_finished():
+            engine.new_episode()
+        engine.get_state()
+        steps += 1
+    return config.env_frameskip * steps / taken
+
+
+def _ours(flags: str, seconds: float) -> tuple[float, list[float]]:
+    """Frames a second, and the megabytes of all its processes over time."""
+    with tempfile.TemporaryDirectory() as folder:
+        own = f"--train_dir={folder} --train_for_seconds={seconds} --eval_frequency=0"
+        words = f"-m train {SHARED} {flags} {own} --experiment_summaries_interval=1".split()
+        quiet = subprocess.DEVNULL
+        process = psutil.Popen([sys.executable, *words], cwd=ROOT, stdout=quiet, stderr=quiet)
+        sizes = []
+        while process.poll() is None:
+            sizes.append(_megabytes(process))
+            time.sleep(2)
+        log = read_log(Path(folder, "default/logs.csv"))[:-1]
+    return _slope(log["_time"].tolist(), log["step"].tolist()), sizes[:-1]
+
+
+def _megabytes(process: psutil.Process) -> float:
+    try:
+        return sum(p.memory_full_info().pss for p in [process, *process.children(True)]) / 1e6
+    except psutil.Error:
+        return 0.0
+
+
+def _sample_factory(python: str, flags: str) -> float:
+    with tempfile.TemporaryDirectory() as folder:
+        own = f"--train_dir={folder} --experiment=a --train_for_seconds={SECONDS + WARM_UP}"
+        words = f"-m sf_examples.vizdoom.train_vizdoom {SHARED} {THEIRS} {flags} {own}".split()
+        subprocess.run([python, *words], cwd=folder, capture_output=True, check=True, timeout=300)
+        text = Path(folder, "a/sf_log.txt").read_text()
+    rows = re.findall(r"\[([-\d :,]+)\].*Total num frames: ([1-9]\d*)", text)
+    times = [datetime.strptime(when, "%Y-%m-%d %H:%M:%S,%f").timestamp() for when, _ in rows]
+    return _slope(times, [int(frames) for _, frames in rows])
+
+
+def _slope(times: list[float], frames: list[int]) -> float:
+    """Of the line through all reports but the first, by which every process has started."""
+    return float(np.polyfit(np.array(times[1:]) - times[0], frames[1:], 1)[0])
+
+
+def _row(what: str, ours: float, peer: float, target: str) -> Row:
+    return Row(
+        what, f"{ours:,.0f} frames/s", f"{peer:,.0f} frames/s", f"{ours / peer:.2f}x", target
+    )
+
+
+def run() -> Iterator[Row]:
+    cores, games = len(usable_cores()), "--num_envs_per_worker=16"
+    for size in ("640x480", "160x120"):
+        with ProcessPoolExecutor(cores, multiprocessing.get_context("spawn")) as pool:
+            bare = sum(pool.map(_bare, [size] * cores))
+        ours, _ = _ours(f"{TRIVIAL} {games} --render_size={size}", SECONDS / 2)
+        yield _row(f"Doom sampling at {size}, against bare games", ours, bare, "0.8x")
+    ours, sizes = _ours(f"{games} --render_size=160x120", SECONDS + WARM_UP)
+    if python := os.environ.get("SAMPLE_FACTORY_PYTHON"):
+        yield _row("APPO against Sample Factory", ours, _sample_factory(python, games), "1x")
+    _, second, _, last = (max(part) for part in np.array_split(sizes, 4))
+    growth = f"{last / second - 1:+.1%}"
+    yield Row(
+        "APPO's memory, last quarter against second", f"{last:,.0f} MB", f"{second:,.0f} MB", growth
+    )

@@ -1,0 +1,1 @@
+"""The DoomDA benchmark on ViZDoom."""

@@ -1,0 +1,56 @@
+"""A copy of the log on Weights & Biases. The key reaches the client alone."""
+
+import hashlib
+import os
+import sys
+from collections.abc import Mapping
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from run_store.config import WandbConfig
+
+
+class WandbMirror:
+    """Every start of a run continues one run there."""
+
+    def __init__(self, config: WandbConfig, folder: Path, meta: Mapping[str, Any]) -> None:
+        import wandb
+
+        if config.wandb_key:
+            os.environ["WANDB_API_KEY"] = config.wandb_key
+        identity = f"{meta['xpid']} {meta['starts'][0]['time']} {meta['args'].get('seed')}"
+        command, sys.argv = sys.argv, sys.argv[:1]  # the client would record it, key and all
+        try:
+            self._run = wandb.init(
+                entity=config.wandb_user or None,
+                project=config.wandb_project,
+                group=config.wandb_group or meta["args"].get("env_name"),
+                job_type=config.wandb_job_type,
+                tags=config.wandb_tags,
+                name=meta["xpid"],
+                id=hashlib.sha256(identity.encode()).hexdigest()[:16],
+                resume="allow",
+                dir=str(folder),
+                config=meta["args"],
+            )
+        except wandb.errors.Error as error:
+            cause = str(error).replace(config.wandb_key or "\0", "<key>").splitlines()[0]
+            raise OSError(
+                f"Weights & Biases did not start ({cause}). Check --wandb_key and --wandb_user, "
+                "or set WANDB_MODE=offline."
+            ) from None
+        finally:
+            sys.argv = command
+        self._run.define_metric("*", step_metric="step")
+
+    def log(self, step: int, figures: Mapping[str, float]) -> None:
+        self._run.log({"step": step, **figures})
+
+    def close(self) -> None:
+        self._run.finish()
+
+
+def check_installed(config: WandbConfig) -> None:
+    if config.with_wandb and find_spec("wandb") is None:
+        raise ValueError('--with_wandb needs its client: pip install ".[wandb]" in a checkout.')

@@ -1,0 +1,1 @@
+"""Asynchronous PPO: its processes, the memory that they share, and its loop."""

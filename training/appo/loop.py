@@ -1,0 +1,125 @@
+"""APPO's loop: take trajectories in, update, select, log, test, save."""
+
+import os
+import sys
+from contextlib import ExitStack, closing
+
+import torch
+
+from envs.families import make_task
+from run_store.lock import locked
+from training.appo.config import usable_cores
+from training.appo.population import Selection
+from training.appo.run import APPORun, make_population
+from training.appo.sampler import Sampler, check_room
+from training.appo.settings import APPOSettings
+from training.appo.shared import Buffers
+from training.appo.testing import Tester
+from training.appo.trainer import Trainer
+from training.assembly import seed_for
+from training.method import Figures
+from training.processes import Failure
+from training.progress import progress_bar
+from training.signals import StopRequest
+from training.stored_run import Outcome
+from training.window import has_display
+
+MAX_RESTARTS = 3  # in a row, with no progress between them
+
+
+def train(settings: APPOSettings) -> Outcome:
+    """Start the run that `settings` describe, or resume it, and train until its budget is spent.
+
+    Raises:
+        ValueError: The settings, or the run in the folder, cannot be used. Nothing was changed.
+        OSError: Workers failed again and again. The run was saved, and can resume.
+        FloatingPointError: Training diverged. The last good checkpoint is kept.
+    """
+    settings.check()
+    if settings.run.eval_render and not has_display():
+        raise ValueError(
+            "--eval_render needs a display. Leave it out, and record a video with eval."
+        )
+    torch.set_num_threads(settings.run.num_threads or max(1, len(usable_cores()) // 2))
+    task = make_task(settings.env)
+    members, selection = make_population(settings, task)
+    check_room(settings, task, members[0].learner.policy)
+    with locked(settings.folder.path), StopRequest() as stop:
+        run = APPORun(settings, members, selection)
+        if run.is_finished:
+            print(f"{run.folder} is finished. Raise its budget to extend it.", file=sys.stderr)
+        else:
+            os.nice(max(0, settings.workers.default_niceness - os.nice(0)))
+            buffers = Buffers(settings, task, members[0].learner.policy)
+            with run.running(members[0].learner.policy.initial_memory(0).device):
+                tested = _carry_out(run, selection, buffers, stop)
+            if tested is None:
+                run.mark("stopped")
+            else:
+                run.finish({"transfer": {k: x for k, x in tested.items() if ":" in k}})
+    return run.outcome(stop.number)
+
+
+def _carry_out(
+    run: APPORun, selection: Selection, buffers: Buffers, stop: StopRequest
+) -> Figures | None:
+    """Returns the last test's figures, or None if the run was stopped."""
+    failures, attempt = 0, 0
+    while True:
+        before, attempt = run.tally.steps, attempt + 1
+        try:
+            return _with_workers(run, selection, buffers, stop, attempt)
+        except Failure as failure:
+            run.write()
+            if stop.number is not None:
+                return None
+            failures = 1 if run.tally.steps > before else failures + 1
+            if failures > MAX_RESTARTS:
+                run.mark("failed")
+                raise OSError(f"{failure}. The run is saved; the same command resumes.") from None
+            print(f"Notice: {failure}. Restarting the workers.", file=sys.stderr)
+
+
+def _with_workers(
+    run: APPORun, selection: Selection, buffers: Buffers, stop: StopRequest, attempt: int
+) -> Figures | None:
+    settings, members, config = run.settings, run.members, run.settings.run
+    for member in members:
+        member.publish()
+    seed = seed_for(config.seed, len(run.meta["starts"]), attempt)
+    total = config.train_for_env_steps if config.train_for_env_steps < 10**10 else None
+    policy = members[0].learner.policy
+    with ExitStack() as stack:
+        sampler = Sampler(settings, buffers, [member.weights for member in members], seed)
+        stack.callback(sampler.close)
+        trainer = stack.enter_context(closing(Trainer(settings, members, buffers, run.tally)))
+        bar = stack.enter_context(progress_bar(settings.folder.xpid, run.tally.steps, total))
+        tests = config.eval_frequency and not settings.workers.sampler_only
+        tester = stack.enter_context(closing(Tester(settings, policy))) if tests else None
+        while not run.is_spent and stop.number is None:
+            trainer.advance(sampler)
+            run.tally.steps = steps = members[0].frames
+            selection.run_if_due(members)
+            run.log_if_due(tester.result() if tester else None)
+            if tester and tester.frames is None and steps >= run.tested_at + config.eval_frequency:
+                run.tested_at = steps - steps % config.eval_frequency
+                tester.begin(policy, steps)
+            run.save_if_due()
+            bar.update(steps - bar.n)
+        run.write()
+        sampler.close()
+        tested = _last_test(run, tester, stop) if tester else {}
+        run.log_if_due(tested, last=True)
+        run.write()
+    return tested if run.is_spent and stop.number is None else None
+
+
+def _last_test(run: APPORun, tester: Tester, stop: StopRequest) -> Figures:
+    """Of the final weights, once any test under way has ended."""
+    while stop.number is None:
+        if tester.frames is None:
+            tester.begin(run.members[0].learner.policy, run.tally.steps)
+        figures = tester.result(timeout=0.2)
+        if figures and figures["tested_step"] == run.tally.steps:
+            return figures
+    return {}

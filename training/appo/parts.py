@@ -1,0 +1,41 @@
+"""What every APPO process makes from the settings."""
+
+from torch import nn
+
+from algos.appo import APPO
+from algos.cpc import CPC
+from envs.contract import Task, action_heads, is_continuous
+from envs.families import resolve
+from models.actor_critic import make_encoder, seeded
+from models.config import NetworkConfig
+from models.shared_core import DoomEncoder, SharedCorePolicy
+from training.appo.settings import APPOSettings
+from training.assembly import Stream, pick_device, seed_for
+from training.config import LevelsConfig, LoopConfig
+
+FIRST_TEST_SEED = LevelsConfig().test_start_level  # training levels are drawn below it
+
+
+def make_policy(settings: APPOSettings, task: Task, index: int = 0) -> SharedCorePolicy:
+    size, shapes = settings.network.hidden_size, task.observation_shapes
+    with seeded(seed_for(settings.run.seed, Stream.NETWORK, index)):
+        encoder: nn.Module
+        if resolve(settings.env.env_name).family.pixels:
+            encoder = DoomEncoder(shapes["image"], size)
+        else:
+            arch = "maze" if settings.env.view == "partial" else "large"
+            first = make_encoder(NetworkConfig(arch=arch), shapes)  # type: ignore[arg-type]
+            encoder = nn.Sequential(first, nn.Linear(first.size, size), nn.ELU())
+        return SharedCorePolicy(
+            encoder, settings.network, action_heads(task), continuous=is_continuous(task)
+        )
+
+
+def make_learner(settings: APPOSettings, task: Task, index: int = 0) -> APPO:
+    config, device = settings.learner, pick_device(LoopConfig(device=settings.run.device))
+    if is_continuous(task) and (config.use_cpc or config.exploration_loss == "symmetric_kl"):
+        raise ValueError("--use_cpc and symmetric_kl need discrete actions. Leave them out.")
+    seed, size = seed_for(settings.run.seed, Stream.LEARNER, index), settings.network.hidden_size
+    with seeded(seed):
+        cpc = CPC(config, size, task.num_actions).to(device) if config.use_cpc else None
+    return APPO(make_policy(settings, task, index).to(device), config, seed=seed, cpc=cpc)

@@ -1,0 +1,99 @@
+"""Playing a trained policy on its own task or on others, and the table of its transfer."""
+
+from dataclasses import dataclass, replace
+from itertools import islice
+from pathlib import Path
+
+import pandas as pd
+import torch
+
+from algos.contract import Actor
+from envs.config import EnvConfig
+from envs.families import make_task, resolve
+from envs.variants import frames_a_step, modifications, tasks_in
+from run_store.atomic import replacing
+from run_store.checkpoint import load_checkpoint
+from run_store.config import expand
+from run_store.pictures import save_video
+from run_store.search import what_is_in
+from training.appo.config import PlayConfig
+from training.appo.parts import FIRST_TEST_SEED, make_policy
+from training.appo.run import member_name
+from training.appo.settings import APPOSettings
+from training.appo.testing import play_task
+from training.assembly import random_policy
+from training.evaluation import Frames, frames_of
+from training.trained import load_trained
+from training.window import Window, has_display
+
+MAX_FRAMES = 1000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Played:
+    by_task: pd.DataFrame
+    by_modifications: pd.DataFrame
+    paths: list[Path]
+
+
+def play(config: PlayConfig) -> Played:
+    """With a display, the episodes of a single task are then shown. Without one, it is filmed."""
+    policy, env = _load(config)
+    tasks = tasks_in(replace(env, task=config.task or env.task))
+    shown = len(tasks) == 1 and not config.no_render
+    stem = expand(config.result_path) / config.xpid.replace("/", "-")
+    stem.parent.mkdir(parents=True, exist_ok=True)
+    rows, paths = {}, [Path(f"{stem}.csv"), Path(f"{stem}-transfer.csv")]
+    for name, task in tasks.items():
+        episodes, seed = config.num_episodes, config.seed
+        rows[name] = play_task(
+            policy, task, episodes, seed=seed, deterministic=config.deterministic
+        )
+        if config.random_policy:
+            floor = play_task(random_policy(make_task(task)), task, episodes, seed=seed)
+            rows[name]["random_returns"] = floor["test_returns"]
+        if config.record_video or (shown and not has_display()):
+            paths.append(stem.parent / "videos" / f"{stem.name}-{Path(name).name}.gif")
+            save_video(paths[-1], list(islice(_episode(policy, task, 0, config), MAX_FRAMES)))
+
+    by_task = pd.DataFrame(rows).T
+    counts = pd.Series({name: modifications(task) for name, task in tasks.items()})
+    grouped = by_task.groupby(counts.rename("modifications"))
+    by_count = pd.concat([grouped.size().rename("tasks"), grouped.mean()], axis=1)
+    long = {f"{key}:{name}": x for key in by_task for name, x in by_task[key].items()}
+    for path, table in zip(paths, (pd.Series(long).rename_axis("metric"), by_count), strict=False):
+        with replacing(path) as file:
+            file.write(table.to_csv(float_format="%.8g").encode())
+    if shown and has_display():
+        ((name, task),) = tasks.items()
+        with Window(name, config.fps / frames_a_step(task)) as window:
+            for episode in range(config.num_episodes):
+                window.show(_episode(policy, task, episode, config))
+    return Played(by_task=by_task, by_modifications=by_count, paths=paths)
+
+
+def _episode(policy: Actor, task: EnvConfig, number: int, config: PlayConfig) -> Frames:
+    level = torch.tensor(FIRST_TEST_SEED + number)
+    return frames_of(
+        policy, make_task(task), level, seed=config.seed, deterministic=config.deterministic
+    )
+
+
+def _load(config: PlayConfig) -> tuple[Actor, EnvConfig]:
+    path = config.path / f"{config.model_tar.removesuffix('.tar')}.tar"
+    if not path.is_file():
+        raise ValueError(f"There is no {path}. {what_is_in(config.path.parent, '--train_dir')}")
+    state = load_checkpoint(path)
+    env_name = config.env_name and resolve(config.env_name).name
+    for flag, given in {"algo": config.algo.lower(), "env_name": env_name}.items():
+        if given not in ("", state["args"].get(flag)):
+            raise ValueError(f"{config.path} has --{flag}={state['args'].get(flag)}, not {given}.")
+    if (name := member_name(config.policy_index)) not in state:
+        raise ValueError(f"{path} has no policy {config.policy_index}. See --policy_index.")
+    if state["args"].get("algo") != "appo":
+        trained = load_trained(path)
+        return trained.policy, trained.settings.env
+    settings = APPOSettings.from_flags(state["args"])
+    policy = make_policy(settings, make_task(settings.env))
+    policy.load_state_dict(state[name]["policy"])
+    return policy, settings.env

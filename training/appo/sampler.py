@@ -1,0 +1,80 @@
+"""All the rollout and policy workers of a run, as its learner sees them."""
+
+import multiprocessing
+import shutil
+from collections.abc import Sequence
+from multiprocessing.connection import Connection, wait
+from pathlib import Path
+
+from envs.contract import Task
+from envs.families import resolve
+from envs.memory import check_memory
+from models.shared_core import SharedCorePolicy
+from training.appo.policy_worker import serve
+from training.appo.rollout_worker import roll_out
+from training.appo.settings import APPOSettings
+from training.appo.shared import Buffers, Weights
+from training.assembly import seed_for
+from training.processes import Child
+
+_PROCESS_BYTES = 100 * 2**20
+
+
+class Sampler:
+    """Group g plays for policy g modulo their number. Raises `Failure` if a worker fails."""
+
+    def __init__(
+        self, settings: APPOSettings, buffers: Buffers, weights: Sequence[Weights], seed: int
+    ) -> None:
+        self._config = config = settings.workers
+        self._per_group = buffers.per_group
+        self._children: list[Child] = []
+        pipes = [multiprocessing.Pipe() for _ in range(config.groups)]
+        splits, servers = config.worker_num_splits, len(weights) * config.policy_workers_per_policy
+        for index in range(config.workers):
+            own = {group: pipes[group][0] for group in range(index * splits, (index + 1) * splits)}
+            arguments = (settings, index, seed, buffers, own)
+            self._children.append(Child(f"Rollout worker {index}", roll_out, *arguments))
+        for index in range(servers):
+            given = (settings, seed_for(seed, 0, index), buffers, weights[index % len(weights)])
+            ends = [pipe[1] for pipe in pipes[index::servers]]
+            self._children.append(Child(f"Policy worker {index}", serve, *given, ends))
+        for pair in pipes:
+            for end in pair:
+                end.close()
+
+    def filled(self, also: Sequence[Connection], timeout: float) -> list[int]:
+        """The buffers filled since the last call. Waits for one, or for a message on `also`."""
+        ready = wait([*(child.pipe for child in self._children), *also], timeout)
+        buffers = [b for child in self._children if child.pipe in ready for b in child.messages()]
+        for child in self._children:
+            child.check(self._config.reset_timeout_seconds)
+        return buffers
+
+    def policy_of(self, buffer: int) -> int:
+        return buffer // self._per_group % self._config.num_policies
+
+    def give_back(self, buffer: int) -> None:
+        self._children[buffer // self._per_group // self._config.worker_num_splits].send(buffer)
+
+    def close(self) -> None:
+        for child in self._children:
+            child.end()
+
+
+def check_room(settings: APPOSettings, task: Task, policy: SharedCorePolicy) -> None:
+    """Refuse a run whose games and buffers would not fit."""
+    workers, cure = settings.workers, "--num_workers or --num_envs_per_worker"
+    shared = sum(x.nbytes for x in Buffers(settings, task, policy, device="meta").tensors)
+    processes = workers.workers + workers.num_policies * workers.policy_workers_per_policy
+    check_memory(
+        workers.groups * workers.group_size,
+        resolve(settings.env.env_name).family.slot_bytes,
+        cure,
+        besides=shared + processes * _PROCESS_BYTES,
+    )
+    if Path("/dev/shm").is_dir() and shared > (free := shutil.disk_usage("/dev/shm").free):
+        raise ValueError(
+            f"The trajectories need {shared / 2**20:,.0f} MiB of shared memory, and /dev/shm has "
+            f"{free / 2**20:,.0f}. Enlarge it, or lower {cure}."
+        )

@@ -1,0 +1,132 @@
+"""An APPO run's settings, and what must hold between them."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
+
+from algos.config import APPOConfig
+from envs.config import EnvConfig
+from envs.families import resolve
+from envs.variants import frames_a_step, spelt_out, tasks_in
+from models.config import CoreConfig
+from run_store.config import WandbConfig
+from training.appo.config import ExperimentFolder, PBTConfig, RunConfig, WorkerConfig
+from training.checks import changed_settings
+from training.flags import FlagSet, Section
+
+ON_DOOM = {
+    "ppo_clip_value": 0.2,
+    "exploration_loss": "symmetric_kl",
+    "exploration_loss_coeff": 1e-3,
+}
+_DIVISORS = {
+    "worker_num_splits": "num_envs_per_worker",
+    "recurrence": "rollout",
+    "rollout": "batch_size",
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class APPOSettings(FlagSet):
+    SECTIONS: ClassVar = (
+        Section("env", "Environment", EnvConfig),
+        Section("folder", "Run folder", ExperimentFolder),
+        Section("run", "Budget, logs, checkpoints and tests", RunConfig),
+        Section("network", "Network", CoreConfig),
+        Section("learner", "Learner", APPOConfig),
+        Section("workers", "Sampling", WorkerConfig),
+        Section("pbt", "Population-based training", PBTConfig),
+        Section("wandb", "Weights & Biases", WandbConfig),
+    )
+
+    env: EnvConfig
+    folder: ExperimentFolder
+    run: RunConfig
+    network: CoreConfig
+    learner: APPOConfig
+    workers: WorkerConfig
+    pbt: PBTConfig
+    wandb: WandbConfig
+
+    @classmethod
+    def with_defaults(cls, values: Mapping[str, Any]) -> "APPOSettings":
+        """These values, by flag name, over the family's way of observing and its defaults here."""
+        if "env_name" not in values:
+            raise ValueError("APPO needs an environment. Give, say, --env doom_defend_the_center.")
+        env = resolve(values["env_name"])
+        of_env = {k: x for k, x in env.family.defaults.items() if k in cls.names_of(EnvConfig)}
+        of_family = ON_DOOM if env.family.has_tasks else {}
+        settings = cls.from_flags({**of_env, **of_family, **values})
+        return replace(settings, env=spelt_out(settings.env))
+
+    @property
+    def frames_a_step(self) -> int:
+        return frames_a_step(self.env)
+
+    @property
+    def backlog_limit(self) -> int:
+        """Trajectories of one policy at which sampling pauses; never less than an iteration."""
+        batches, learner = self.workers.num_minibatches_to_accumulate, self.learner
+        batches = 2 * learner.num_batches_per_iteration if batches < 0 else batches
+        return max(batches * learner.batch_size, learner.iteration_size) // learner.rollout
+
+    def tested_tasks(self) -> dict[str, EnvConfig]:
+        return tasks_in(replace(self.env, task=",".join(self.run.eval_tasks) or self.env.task))
+
+    def changes_since(self, stored: Mapping[str, Any]) -> dict[str, list[Any]]:
+        fixed = [*self.names_of(EnvConfig, CoreConfig), "seed", "num_policies", "use_cpc"]
+        fixed = sorted({*fixed, "sampler_only"} - self.idle_flags())
+        return changed_settings(stored, self.as_flags(), fixed, self.folder.path)
+
+    def check(self) -> None:
+        self.tested_tasks()
+        for refused, reason in self._mismatches():
+            if refused:
+                raise ValueError(reason)
+
+    def idle_flags(self) -> set[str]:
+        learner, pbt = self.learner, set(self.names_of(PBTConfig))
+        of_learning = set(self.names_of(APPOConfig)) - {"algo", "rollout"}
+        family = resolve(self.env.env_name).family
+        rules: list[tuple[bool, Iterable[str]]] = [
+            (True, [*family.unused, "pbt_mix_policies_in_one_env", *self.wandb.idle_flags()]),
+            (self.env.view == "full", ["view_size"]),
+            (not family.has_tasks, ["eval_tasks"]),
+            (not self.pbt.with_pbt, pbt - {"with_pbt"}),
+            (learner.with_vtrace, ["gae_lambda"]),
+            (not learner.with_vtrace, ["vtrace_rho", "vtrace_c"]),
+            (not learner.use_cpc, [name for name in of_learning if name.startswith("cpc_")]),
+            (not self.network.use_rnn, ["rnn_type", "rnn_num_layers"]),
+            (not self.run.eval_frequency, ["eval_episodes", "eval_tasks", "eval_render"]),
+            (self.workers.sampler_only, [*of_learning, *pbt, "max_policy_lag", "eval_frequency"]),
+        ]
+        return {flag for holds, flags in rules if holds for flag in flags}
+
+    def _mismatches(self) -> Iterator[tuple[bool, str]]:
+        learner, workers, pbt = self.learner, self.workers, self.pbt
+        flags = self.as_flags()
+        for part, whole in _DIVISORS.items():
+            reason = f"--{part} {flags[part]} must divide --{whole} {flags[whole]}. Change one."
+            yield flags[whole] % flags[part] > 0, reason
+        yield (
+            learner.with_vtrace and learner.recurrence != learner.rollout,
+            "V-trace needs --recurrence equal to --rollout. Set that, or --with_vtrace False.",
+        )
+        yield (
+            learner.use_cpc and learner.recurrence <= learner.cpc_forward_steps,
+            "--use_cpc needs --recurrence above --cpc_forward_steps. Raise it.",
+        )
+        inference = workers.num_policies * workers.policy_workers_per_policy
+        yield (
+            workers.groups < inference,
+            f"{workers.groups} groups of games cannot feed {inference} policy workers. "
+            "Raise --num_workers.",
+        )
+        yield (
+            pbt.with_pbt and workers.num_policies < 2,
+            "--with_pbt needs --num_policies 2 or more.",
+        )
+        yield (
+            pbt.pbt_perturb_min > pbt.pbt_perturb_max,
+            "--pbt_perturb_min is above --pbt_perturb_max. Swap them.",
+        )

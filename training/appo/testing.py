@@ -1,0 +1,71 @@
+"""Playing a policy on held-out levels of a task, beside training or after it."""
+
+import torch
+
+from algos.contract import Actor
+from envs.config import EnvConfig
+from envs.families import make_task, resolve
+from training.appo.parts import FIRST_TEST_SEED, make_policy
+from training.appo.settings import APPOSettings
+from training.appo.shared import Weights
+from training.evaluation import evaluate, frames_of
+from training.method import Figures
+from training.processes import Child, Parent
+from training.window import Window
+
+_GAMES_AT_A_TIME = 10
+
+
+def play_task(
+    policy: Actor, config: EnvConfig, episodes: int, *, seed: int, deterministic: bool = False
+) -> Figures:
+    """`test_returns`, `mean_episode_length`, and the task's own statistics."""
+    task, levels = make_task(config), FIRST_TEST_SEED + torch.arange(episodes)
+    results = evaluate(
+        policy, task, levels, seed=seed, deterministic=deterministic, slots=_GAMES_AT_A_TIME
+    )
+    summary = results.summary(solvable=resolve(config.env_name).family.solvable)
+    del summary["median_episode_return"]
+    names = {"mean_episode_return": "test_returns", "success_rate": "solved_rate"}
+    return {names.get(key, key): value for key, value in summary.items()}
+
+
+class Tester:
+    """Tests the first policy in a process of its own, one test at a time."""
+
+    def __init__(self, settings: APPOSettings, policy: torch.nn.Module) -> None:
+        self._weights = Weights(policy)
+        self._child = Child("The tester", _test, settings, self._weights)
+        self.frames: int | None = None  # at which the test under way began
+
+    def begin(self, policy: torch.nn.Module, frames: int) -> None:
+        self._weights.write(policy, 0)
+        self._child.send(frames)
+        self.frames = frames
+
+    def result(self, timeout: float = 0) -> Figures | None:
+        """The figures, once, when they have come."""
+        self._child.pipe.poll(timeout)
+        for figures in self._child.messages():
+            begun, self.frames = self.frames, None
+            return {"tested_step": begun} | figures
+        return None
+
+    def close(self) -> None:
+        self._child.end()
+
+
+def _test(parent: Parent, settings: APPOSettings, weights: Weights) -> None:
+    torch.set_num_threads(1)
+    policy, first = make_policy(settings, make_task(settings.env)), torch.tensor(FIRST_TEST_SEED)
+    while True:
+        seed = parent.pipe.recv()
+        figures: Figures = {}
+        weights.read(policy)
+        for name, config in settings.tested_tasks().items():
+            own = play_task(policy, config, settings.run.eval_episodes, seed=seed)
+            figures |= {f"{key}:{name}": value for key, value in own.items()}
+            if settings.run.eval_render:
+                with Window(name, 35 / settings.frames_a_step) as window:
+                    window.show(frames_of(policy, make_task(config), first, seed=seed))
+        parent.pipe.send(figures)

@@ -1,0 +1,117 @@
+"""Configs in their flat form, as flags."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from difflib import get_close_matches
+from functools import cache
+from typing import Any, ClassVar, Literal, TypeVar, get_args, get_origin
+
+from pydantic import ValidationError
+from pydantic.fields import FieldInfo
+
+SECRETS = ("wandb_key",)
+Own = TypeVar("Own", bound="FlagSet")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Flag:
+    name: str
+    section: str
+    field: str
+    info: FieldInfo
+
+    @property
+    def choices(self) -> tuple[str, ...]:
+        annotation = self.info.annotation
+        return get_args(annotation) if get_origin(annotation) is Literal else ()
+
+    @property
+    def is_list(self) -> bool:
+        return get_origin(self.info.annotation) is tuple
+
+    @property
+    def is_words(self) -> bool:
+        """Whether it is a list of names, each of which may hold spaces."""
+        return self.is_list and get_args(self.info.annotation)[0] is str
+
+    def read(self, value: object) -> object:
+        """Allow for how people type: `policy entropy`, `Rank`, `25e6`."""
+        if not isinstance(value, str):
+            return value
+        if self.is_list:
+            return value.strip("[]()").replace(",", " ").split()
+        if self.choices:
+            return "_".join(value.lower().replace("-", " ").split())
+        if self.info.annotation is int and "e" in value.lower():
+            try:
+                return float(value)
+            except ValueError:
+                return value
+        return value
+
+
+@dataclass(frozen=True)
+class Section:
+    name: str
+    title: str
+    config: Any
+    flag_of: Callable[[str], str] = str
+
+    def flags(self) -> list[Flag]:
+        return [
+            Flag(name=self.flag_of(field), section=self.name, field=field, info=info)
+            for field, info in self.config.__pydantic_fields__.items()
+        ]
+
+    def build(self, values: Mapping[str, object]) -> Any:
+        given = [flag for flag in self.flags() if flag.name in values]
+        try:
+            return self.config(**{flag.field: flag.read(values[flag.name]) for flag in given})
+        except ValidationError as errors:
+            error = errors.errors()[0]
+            flag = next(flag for flag in self.flags() if flag.field == error["loc"][0])
+            raise ValueError(_explain(flag, values.get(flag.name), error["msg"])) from None
+
+
+class FlagSet:
+    """A loop's settings: a dataclass with a config for each of its `SECTIONS`."""
+
+    SECTIONS: ClassVar[tuple[Section, ...]]
+
+    @classmethod
+    def flags(cls) -> dict[str, Flag]:
+        return _flags(cls.SECTIONS)
+
+    @classmethod
+    def names_of(cls, *configs: type) -> list[str]:
+        """The names of the flags that set these configs."""
+        return [f.name for each in cls.SECTIONS if each.config in configs for f in each.flags()]
+
+    @classmethod
+    def from_flags(cls: type[Own], values: Mapping[str, object]) -> Own:
+        """Check values, given by flag name and perhaps as text. The rest take their defaults."""
+        return cls(**{section.name: section.build(values) for section in cls.SECTIONS})
+
+    def as_flags(self) -> dict[str, Any]:
+        """Every setting but the secrets, by flag name, as JSON would give it back."""
+        flags = [flag for flag in self.flags().values() if flag.name not in SECRETS]
+        values = [getattr(getattr(self, flag.section), flag.field) for flag in flags]
+        return {f.name: list(x) if f.is_list else x for f, x in zip(flags, values, strict=True)}
+
+
+@cache
+def _flags(sections: tuple[Section, ...]) -> dict[str, Flag]:
+    return {flag.name: flag for section in sections for flag in section.flags()}
+
+
+def _explain(flag: Flag, value: object, reason: str) -> str:
+    if flag.choices:
+        nearest = get_close_matches(str(flag.read(value)), flag.choices, cutoff=0)
+        return f"Unknown --{flag.name} {value!r}. The nearest valid are {', '.join(nearest)}."
+    reason = (
+        reason.removeprefix("Value error, ")
+        .replace("Input", "it")
+        .replace("String", "it")
+        .replace("Tuple", "it")
+    )
+    return f"--{flag.name} cannot be {value!r}: {reason.split(', unable')[0]}."

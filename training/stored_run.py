@@ -1,0 +1,180 @@
+"""A run in its folder, whichever loop trains it: starting, resuming, saving and ending it."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from datetime import datetime, timezone
+from pathlib import Path
+from typing import Any, Protocol
+
+import torch
+
+from run_store.checkpoint import load_checkpoint, save_checkpoint
+from run_store.config import WandbConfig
+from run_store.logs import Logs
+from run_store.meta import provenance, read_meta, write_meta
+from run_store.wandb_mirror import WandbMirror, check_installed
+from training.method import Stateful
+from training.tally import Tally
+
+
+class Folder(Protocol):
+    @property
+    def xpid(self) -> str: ...
+
+    @property
+    def path(self) -> Path: ...
+
+
+class RunSettings(Protocol):
+    @property
+    def folder(self) -> Folder: ...
+
+    @property
+    def wandb(self) -> WandbConfig: ...
+
+    def as_flags(self) -> dict[str, Any]: ...
+
+
+@dataclass(frozen=True, kw_only=True)
+class Outcome:
+    folder: Path
+    steps: int
+    results: dict[str, Any]  # as in meta.json; empty if the run was stopped
+    stopped_by: int | None = None  # the number of a signal
+
+
+class StoredRun:
+    """Loads the folder's checkpoint, if any, into `parts`. Nothing is written until `begin`.
+
+    Args:
+        changes_since: Compares stored flags with the settings, and raises if they must not differ.
+    """
+
+    def __init__(
+        self,
+        settings: RunSettings,
+        parts: Mapping[str, Stateful],
+        changes_since: Callable[[Mapping[str, Any]], dict[str, list[Any]]],
+    ) -> None:
+        self._settings = settings
+        self._changes_since = changes_since
+        self.folder = settings.folder.path
+        self.tally = Tally()
+        self.logs = Logs(self.folder)
+        self.saved_updates: int | None = None
+        self._parts = {**parts, "tally": self.tally}
+        self._checkpoint = self.folder / "model.tar"
+        self._saved_at = time.monotonic()
+        self._log_state = self.logs.state_dict()
+        self.meta = read_meta(self.folder) or {}
+        self._changes = changes_since(self.meta.get("args", {}))
+        check_installed(settings.wandb)
+
+        if self._checkpoint.exists():
+            self._load()
+        elif self.meta.get("status") == "finished":
+            self.tally.steps = self.meta["step"]
+        if self.logs.exist() and self.saved_updates is None and not self.is_finished:
+            raise ValueError(
+                f"{self.folder} has logs but no model.tar to go on from. "
+                "Use another --xpid, or remove the folder to start again."
+            )
+
+    @property
+    def is_spent(self) -> bool:
+        """Whether the budget is."""
+        raise NotImplementedError
+
+    @property
+    def is_finished(self) -> bool:
+        return self.meta.get("status") == "finished" and self.is_spent
+
+    @property
+    def seconds_since_save(self) -> float:
+        return time.monotonic() - self._saved_at
+
+    @contextmanager
+    def running(self, device: torch.device) -> Iterator[None]:
+        """`begin`; then close the logs, and mark the run as failed if it diverges."""
+        if self.tally.steps:
+            print(f"Resuming {self.folder} from step {self.tally.steps:,}.", file=sys.stderr)
+        self.begin(device)
+        try:
+            with closing(self.logs):
+                if self._settings.wandb.with_wandb:
+                    self.logs.mirror = WandbMirror(self._settings.wandb, self.folder, self.meta)
+                yield
+        except FloatingPointError as error:
+            self.mark("failed")
+            saved = self.saved_updates
+            kept = "" if saved is None else f"; model.tar keeps update {saved}"
+            rate = next(
+                name for name in self.meta["args"] if name.endswith(("lr", "learning_rate"))
+            )
+            raise FloatingPointError(
+                f"{error} in update {self.tally.updates + 1}{kept}. Try a lower --{rate}."
+            ) from None
+
+    def begin(self, device: torch.device) -> None:
+        """Record the start, and drop any rows logged since the checkpoint."""
+        if short := self.logs.rewind(self._log_state):
+            print(f"Notice: rows are missing from {', '.join(short)}; going on.", file=sys.stderr)
+        start = {
+            "time": datetime.now(timezone.utc).isoformat(timespec="seconds"),
+            "step": self.tally.steps,
+            "changes": self._changes,
+            "device": str(device),
+            "threads": torch.get_num_threads(),
+        }
+        origin = provenance()
+        self.meta = {
+            "xpid": self._settings.folder.xpid,
+            "args": self._settings.as_flags(),
+            **origin,
+            "starts": [*self.meta.get("starts", []), start | origin],
+        }
+        self.mark("running")
+        if self.saved_updates is None:
+            self.write()
+
+    def write(self, *, archive: str | None = None) -> None:
+        """Write model.tar, and a copy under the name `archive`."""
+        state = {name: part.state_dict() for name, part in self._parts.items()}
+        state |= {"args": self._settings.as_flags(), "logs": self.logs.state_dict()}
+        if archive:
+            save_checkpoint(self.folder / archive, state)
+        save_checkpoint(self._checkpoint, state)
+        self.saved_updates, self._saved_at = self.tally.updates, time.monotonic()
+
+    def finish(self, results: dict[str, Any]) -> None:
+        self.meta["results"] = results
+        self.mark("finished")
+
+    def mark(self, status: str) -> None:
+        self.meta |= {"status": status, "step": self.tally.steps}
+        write_meta(self.folder, self.meta)
+
+    def outcome(self, signal: int | None) -> Outcome:
+        return Outcome(
+            folder=self.folder,
+            steps=self.tally.steps,
+            results=self.meta.get("results", {}),
+            stopped_by=None if self.is_finished else signal,
+        )
+
+    def _load(self) -> None:
+        state = load_checkpoint(self._checkpoint)
+        try:
+            self._changes_since(state["args"])
+            for name, part in self._parts.items():
+                part.load_state_dict(state[name])
+            self._log_state = state["logs"]
+        except (KeyError, RuntimeError) as error:
+            raise ValueError(
+                f"{self._checkpoint} does not fit this run ({str(error).splitlines()[0]}). "
+                "Restore the run's own, or use another --xpid."
+            ) from None
+        self.saved_updates = self.tally.updates
