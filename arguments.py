@@ -19,6 +19,8 @@ from training.appo.config import ExperimentFolder
 from training.appo.settings import APPOSettings
 from training.checks import changes_since, check_together
 from training.idle_flags import idle_flags
+from training.off_policy.command_line import parse_runs
+from training.off_policy.settings import OffPolicySettings
 from training.parser import Alias as Alias
 from training.parser import Parser as Parser
 from training.parser import Vocabulary
@@ -26,10 +28,11 @@ from training.parser import describe as describe
 from training.parser import parse_config as parse_config
 from training.settings import FLAGS, SECTIONS, Section, Settings
 from training.user_files import read_config
+from training.yaml_trees import read_tree
 
 P = ParamSpec("P")
 OfLoop = TypeVar("OfLoop")
-Loop = Literal["on_policy", "appo"]
+Loop = Literal["on_policy", "appo", "off_policy"]
 
 
 def _complement(probability: str) -> str:
@@ -54,7 +57,14 @@ ASYNCHRONOUS = Vocabulary(
     APPOSettings.SECTIONS, {name: ALIASES[name] for name in ("env", "experiment")}
 )
 _TRAIN = "Train an agent. Run the same command again to resume."
-_OTHER_LOOPS = "--algo appo has other flags; add --help to see them."
+_OTHER_LOOPS = "--algo appo and --algo sac have other flags; add --help to see them."
+_LOOP_OF_ALGO: dict[str, Loop] = {
+    "appo": "appo",
+    "sac": "off_policy",
+    "td3": "off_policy",
+    "ddpg": "off_policy",
+}
+_OF_HIER = ("general.", "environment.", "agent.", "buffer.", "sampler.", "trainer.", "eval.")
 _FLAT_CONFIG = "Flags as a JSON or YAML mapping."
 
 
@@ -73,13 +83,32 @@ def pick_loop(argv: Sequence[str] | None = None) -> Loop:
     words = sys.argv[1:] if argv is None else argv
     given = {name.lstrip("-"): text for name, text in typed_flags(words)}
     if given.get("config"):
-        pairs = read_config(expand(given["config"]))
-        given = {key.strip("- ").lower(): text for key, text in pairs} | given
+        keys = {key.strip("- ").lower(): " ".join(x) for key, x in _peek(given["config"]).items()}
+        given = keys | given
+    if given.keys() & {"hwid", "seednum"} or any(name.startswith(_OF_HIER) for name in given):
+        return "off_policy"
     if "algo" in given:
-        return "appo" if given["algo"].strip().lower() == "appo" else "on_policy"
+        return _LOOP_OF_ALGO.get(given["algo"].strip().lower(), "on_policy")
     name = given.get("env_name", given.get("env"))
     on_doom = name is not None and resolve(name).family.has_tasks and "log_dir" not in given
     return "appo" if on_doom or given.keys() & {"train_dir", "experiments_root"} else "on_policy"
+
+
+def _peek(config: str) -> dict[str, list[str]]:
+    path = expand(config)
+    return (
+        {k: [x] for k, x in read_config(path)}
+        if path.suffix.lower() == ".json"
+        else read_tree(path)
+    )
+
+
+def parse_any(argv: Sequence[str]) -> Settings | APPOSettings | OffPolicySettings:
+    """The settings of the command's first run, whichever loop it is for."""
+    loop = pick_loop(argv)
+    if loop == "off_policy":
+        return parse_runs(argv)[0][0]
+    return (parse_appo(argv) if loop == "appo" else parse(argv)).settings
 
 
 def typed_flags(words: Sequence[str]) -> list[tuple[str, str]]:
@@ -150,7 +179,8 @@ def settings_from(values: Mapping[str, Any]) -> Settings:
 
 def default_flags() -> dict[str, Any]:
     """What each setting is, before any family or learner has a say."""
-    return APPOSettings.from_flags({}).as_flags() | Settings.from_flags({}).as_flags()
+    loops = (OffPolicySettings, APPOSettings, Settings)
+    return {name: x for loop in loops for name, x in loop.from_flags({}).as_flags().items()}
 
 
 def report_errors(main: Callable[P, int]) -> Callable[P, int]:

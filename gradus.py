@@ -8,6 +8,7 @@ from pathlib import Path
 COMMANDS = {
     "train": ("train", "Train an agent, or resume a run."),
     "eval": ("eval", "Test trained runs on a list of environments."),
+    "sweep": ("sweep", "Run a grid or an experiment list, here or on Slurm."),
     "report": ("report", "Compare runs on one page, and say what may be claimed."),
     "plot": ("plot", "Draw learning curves."),
     "analyze_curriculum": ("analyze_curriculum", "Draw what a run replayed over training."),
@@ -17,8 +18,8 @@ COMMANDS = {
     "make_cmd": ("train_scripts.make_cmd", "Print the commands of a grid of settings."),
 }
 OUR_MODULES = (
-    "algos analysis analyze_curriculum arguments envs eval evaluate_models level_replay models "
-    "norm_returns paired plot report run_store tb train train_scripts training"
+    "algos analysis analyze_curriculum arguments envs eval evaluate_models hier level_replay "
+    "models norm_returns paired plot report run_store sweep tb train train_scripts training"
 )
 
 

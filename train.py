@@ -1,46 +1,57 @@
 """Train an agent: `python -m train --help`."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from arguments import notify, parse, parse_appo, pick_loop, report_errors
 from training.allocator import use_huge_pages
+from training.off_policy.command_line import parse_runs
 
 if TYPE_CHECKING:
     from training.stored_run import Outcome
 
 
-def _on_policy(argv: Sequence[str] | None) -> tuple["Outcome", bool]:
+def _on_policy(argv: Sequence[str] | None) -> Iterator[tuple["Outcome", bool]]:
     arguments = parse(argv)
     _name_idle(arguments.idle)
     from training.loop import train  # loads torch, which --help and a typo need not wait for
 
-    return train(arguments.settings), not arguments.settings.loop.disable_checkpoint
+    yield train(arguments.settings), not arguments.settings.loop.disable_checkpoint
 
 
-def _appo(argv: Sequence[str] | None) -> tuple["Outcome", bool]:
+def _appo(argv: Sequence[str] | None) -> Iterator[tuple["Outcome", bool]]:
     arguments = parse_appo(argv)
     _name_idle(arguments.idle)
     from training.appo.loop import train
 
-    return train(arguments.settings), True
+    yield train(arguments.settings), True
 
 
-LOOPS = {"on_policy": _on_policy, "appo": _appo}
+def _off_policy(argv: Sequence[str] | None) -> Iterator[tuple["Outcome", bool]]:
+    runs, idle = parse_runs(argv)
+    _name_idle(idle)
+    from training.off_policy.loop import train
+
+    for settings in runs:
+        yield train(settings), True
+
+
+# Each yields how each of the command's runs ended, and whether it can resume.
+LOOPS = {"on_policy": _on_policy, "appo": _appo, "off_policy": _off_policy}
 
 
 @report_errors
 def main(argv: Sequence[str] | None = None) -> int:
     """Returns 128 + n if signal n stopped the run."""
     use_huge_pages()
-    outcome, resumable = LOOPS[pick_loop(argv)](argv)
-    if outcome.stopped_by is not None:
-        again = " The same command resumes." * resumable
-        print(f"Stopped at step {outcome.steps:,} in {outcome.folder}.{again}")
-        return 128 + outcome.stopped_by
-    print(f"Trained for {outcome.steps:,} steps in {outcome.folder}.")
-    _print_results(outcome.results)
+    for outcome, resumable in LOOPS[pick_loop(argv)](argv):
+        if outcome.stopped_by is not None:
+            again = " The same command resumes." * resumable
+            print(f"Stopped at step {outcome.steps:,} in {outcome.folder}.{again}")
+            return 128 + outcome.stopped_by
+        print(f"Trained for {outcome.steps:,} steps in {outcome.folder}.")
+        _print_results(outcome.results)
     return 0
 
 

@@ -1,6 +1,6 @@
-"""Settings of the on-policy learners."""
+"""Settings of the learners."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import ConfigDict, Field
 from pydantic.dataclasses import dataclass
@@ -136,3 +136,46 @@ class APPOConfig:
     @property
     def iteration_size(self) -> int:
         return self.batch_size * self.num_batches_per_iteration
+
+
+@dataclass(frozen=True, kw_only=True, config=_STRICT)
+class AgentConfig:
+    """SAC, TD3 and DDPG. Here and below, `a__b` is the key `b` under `a` in the YAML."""
+
+    type: Literal["sac", "td3", "ddpg"] = Field(default="sac", description="The learner.")
+    hidden_sizes: tuple[Annotated[int, Field(ge=1, le=8192)], ...] = Field(
+        default=(256, 256, 256), min_length=1, max_length=16, description="Of each ReLU network."
+    )
+    boundary_min: str = Field(
+        default="auto", description="The least action: one number, or each's."
+    )
+    boundary_max: str = Field(default="auto", description="The greatest.")
+    gamma: float = Field(default=0.95, ge=0, le=1, description="Discount.")
+    polyak: float = Field(
+        default=0.995, ge=0, le=1, description="Share that a target network keeps."
+    )
+    learning_rate: float = Field(default=1e-3, gt=0, description="Adam's.")
+    sac__alpha: float = Field(default=0.1, ge=0, description="Weight of the entropy.")
+    td3__target_noise: float = Field(default=0.2, ge=0, description="On the target's action.")
+    td3__noise_clip: float = Field(default=0.5, ge=0, description="Its largest size.")
+    td3__policy_delay: int = Field(default=2, ge=1, description="Critic updates to an actor's.")
+    td3__act_noise: float = Field(default=0.1, ge=0, description="On the actions played.")
+    ddpg__act_noise: float = Field(default=0.1, ge=0, description="On the actions played.")
+
+
+@dataclass(frozen=True, kw_only=True, config=_STRICT)
+class ReplayConfig:
+    replay_buffer_size: int = Field(default=10**6, ge=1, le=10**8, description="Transitions kept.")
+    her__goal_selection_strategy: Literal[
+        "noher", "final", "future", "future_once", "near", "next", "final_valid"
+    ] = Field(default="final", description="Which achieved goals relabel an episode.")
+    her__n_sampled_goal: int = Field(default=4, ge=1, le=1000, description="Relabelled copies.")
+    her__state_check: bool = Field(default=True, description="Skip episodes where nothing moved.")
+    per__mode: Literal["noper", "proportional"] = Field(
+        default="noper", description="Prioritised replay."
+    )
+    per__alpha: float = Field(default=0.6, ge=0, description="The exponent of a priority.")
+    per__beta_start: float = Field(default=0.4, ge=0, le=1, description="That of its correction.")
+    per__beta_frames_ratio: float = Field(
+        default=0.8, gt=0, description="It reaches 1 after this share of the budget."
+    )

@@ -14,7 +14,7 @@ from envs.families import short_name
 ENOUGH_RUNS = 5
 # Settings that say where and how fast a run goes, or what it records, and not what it learns.
 _INCIDENTAL = re.compile(
-    r"seed|xpid|log_dir|train_dir|experiments_root|env_name|task|device|no_cuda|num_threads|verbose"
+    r"seed(num|_index)?|hwid|exppath|tempconfig|logger\..*|xpid|log_dir|train_dir|experiments_root|env_name|task|device|no_cuda|num_threads|verbose"
     r"|.*checkpoint.*|(log|weight_log|save|archive|screenshot|test|experiment_summaries)_interval"
     r"|log_(grad_norm|action_complexity)|(final_)?num_test_seeds|test_(env_names|num_.*)|.*wandb.*"
     r"|save_every_sec|general\.(seed|exp_name|logdir)|environment\.(name|task\.name)|hardware\..*"
@@ -73,7 +73,9 @@ def cautions(conditions: Sequence[Condition]) -> Iterator[str]:
             yield f"{condition.label} has unfinished runs: {listed(unfinished)}."
         if mixed := differences(condition.runs):
             yield f"{condition.label} pools runs that differ in {listed(mixed)}."
-        seeds = Counter((run.env, run.args.get("seed")) for run in condition.runs)
+        seeds = Counter(
+            (run.env, run.args.get("seed", run.args.get("general.seed"))) for run in condition.runs
+        )
         if twice := [str(seed) for (_, seed), n in seeds.items() if n > 1 and seed is not None]:
             yield (
                 f"{condition.label} has several runs with seed {listed(twice)}. "

@@ -80,7 +80,7 @@ def task_table(study: Study, pvalue: float) -> Table:
     p_values = [welch([each], [row[0]]) for row in runs for each in row[1:]]
     starred = np.pad((holm(p_values) < pvalue).reshape(len(runs), -1), ((0, 0), (1, 0)))
     rows: list[list[Cell]] = [
-        [display_name(task), *(_spread(x) + "*" * int(s) for x, s in zip(row, stars, strict=True))]
+        [display_name(task), *(spread(x) + "*" * int(s) for x, s in zip(row, stars, strict=True))]
         for task, row, stars in zip(study.tasks, runs, starred, strict=True)
     ]
     return Table(header=["Task", *(scores.label for scores in study.scores)], rows=rows)
@@ -110,7 +110,7 @@ def _interval(estimate: Estimate) -> str:
     return f"{estimate.value:.3f}{bounds}"
 
 
-def _spread(runs: Floats) -> str:
+def spread(runs: Floats) -> str:
     if not len(runs):
         return "missing"
     return f"{runs.mean():.3f}" + (f" ± {runs.std(ddof=1):.3f}" if len(runs) > 1 else "")

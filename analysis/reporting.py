@@ -15,6 +15,7 @@ from analysis.level_sections import add_curricula
 from analysis.page import Page
 from analysis.panels import Measure, Panels, panel_for_each_env, procgen_average
 from analysis.results import is_result_table
+from analysis.robot_sections import add_off_policy
 from analysis.runs import Run, axis_label
 from analysis.scores import Scores, scores_of_runs, scores_of_table
 from analysis.selection import relabel
@@ -112,6 +113,7 @@ def _add_study(page: Page, study: Study, config: ReportConfig) -> tuple[list[str
         page.heading("What differs between the conditions, and what a run has spent")
         page.table("settings", findings.settings_table(study))
         add_curricula(page, study.conditions)
+        add_off_policy(page, study.conditions)
     return claims, cautions
 
 

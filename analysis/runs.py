@@ -69,7 +69,7 @@ class Run:
     @cached_property
     def env(self) -> str:
         """From its settings, or else from its name; empty if neither tells."""
-        if name := self.args.get("env_name"):
+        if name := self.args.get("env_name", self.args.get("environment.task.name")):
             task = self.args.get("task")
             return f"{name}/{task}" if task and task != "default" else str(name)
         named = re.search(r"M(ini|ulti)Grid-.+?-v\d", self.stem)

@@ -8,9 +8,12 @@ from arguments import ALIASES
 from envs.families import FAMILIES
 from run_store.config import BoardConfig
 from train_scripts.grids import GridConfig
+from train_scripts.sweep_config import SweepConfig
 from training.appo.config import PlayConfig
 from training.appo.settings import ON_DOOM, APPOSettings
 from training.config import EvalConfig, ModelsConfig
+from training.off_policy import command_line
+from training.off_policy.settings import OffPolicySettings
 from training.parser import describe, spellings
 from training.settings import SECTIONS, Section
 
@@ -23,7 +26,8 @@ In `train`, a setting comes from, lowest first: the default below, the environme
 the learner's, the stored run, `--config FILE`, and the flags, of which the later wins. `--x`,
 `--x=True` and `--x False` all work. Flags are never abbreviated. Those that have no effect in a run
 are named in one notice. `--algo appo` shares the flags of the environment and of Weights & Biases,
-and has its own for the rest.
+and has its own for the rest. `--algo sac`, `td3` and `ddpg` have
+[the keys of a nested YAML file](hier.md).
 
 A config file is a flat YAML mapping of flag names to values, or a JSON one if its name ends in
 `.json`. It is UTF-8 and at most 64 KiB.
@@ -32,6 +36,7 @@ COMMANDS = {
     "eval": EvalConfig,
     "eval --experiment": PlayConfig,
     "tb": BoardConfig,
+    "sweep": SweepConfig,
     "make_cmd": GridConfig,
     "report": ReportConfig,
     "plot": PlotConfig,
@@ -62,6 +67,10 @@ def flag_reference() -> str:
         if section.config not in (each.config for each in SECTIONS):
             tables[f"APPO: {section.title.lower()}"] = _rows(section)
     tables["APPO's defaults on Doom"] = [(f"`--{name}`", str(x)) for name, x in ON_DOOM.items()]
+    for section in OffPolicySettings.SECTIONS[:-1]:
+        tables[f"Off-policy: {section.title}"] = _rows(section)
+    others = command_line.ALIASES.items()
+    tables["Off-policy: other names"] = [(f"`--{name}`", alias.help) for name, alias in others]
     for command, config in COMMANDS.items():
         tables[f"Flags of `{command}`"] = _rows(Section("", command, config))
     page = INTRODUCTION

@@ -24,3 +24,15 @@ def locked(folder: Path) -> Iterator[None]:
                 f"Another process is training in {folder}. Stop it, or use another --xpid."
             ) from None
         yield
+
+
+def is_locked(folder: Path) -> bool:
+    """Whether a process is training there."""
+    if not (folder / ".lock").is_file():
+        return False
+    with (folder / ".lock").open("rb") as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return True
+    return False

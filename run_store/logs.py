@@ -16,13 +16,15 @@ if TYPE_CHECKING:
 
 
 class Logs:
+    _EVENTS = ""  # the folder of TensorBoard's files
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self._scalars = Table(folder / "logs.csv", mark="# ")
         self._weights = Table(folder / "level_weights.csv", mark="# ")
         self._weight_steps = Table(folder / "level_steps.csv")
         self._seeds = Table(folder / "level_seeds.csv")
-        self._tables = (self._scalars, self._weights, self._weight_steps, self._seeds)
+        self._tables = [self._scalars, self._weights, self._weight_steps, self._seeds]
         self._logged_levels: NDArray[np.int64] | None = None
         self._last_step = 0
         self._events: SummaryWriter | None = None
@@ -93,8 +95,31 @@ class Logs:
             from torch.utils.tensorboard import SummaryWriter
 
             # TensorBoard drops an earlier process's events from `purge_step` on.
-            self._events = SummaryWriter(str(self.folder), purge_step=self._last_step + 1)
+            self._events = SummaryWriter(
+                str(self.folder / self._EVENTS), purge_step=self._last_step + 1
+            )
         return self._events
+
+
+class TaggedLogs(Logs):
+    """As HiER's code also has them: events in runs/, and a table for each tag in runs/csv/."""
+
+    _EVENTS = "runs"
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__(folder)
+        self._tables += map(Table, sorted(folder.glob("runs/csv/*.csv")))
+
+    def log(self, step: int, figures: Mapping[str, float | None]) -> None:
+        super().log(step, figures)
+        (self.folder / "runs/csv").mkdir(exist_ok=True)
+        tables = {table.path: table for table in self._tables}
+        for tag, value in figures.items():
+            if value is not None and "/" in tag:
+                path = self.folder / "runs/csv" / f"{tag.replace('/', '_')}.csv"
+                if path not in tables:
+                    self._tables.append(tables.setdefault(path, Table(path)))
+                tables[path].append({"step": step, "value": value})
 
 
 def _numbers(values: NDArray[np.float64]) -> str:

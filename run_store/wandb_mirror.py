@@ -25,7 +25,9 @@ class WandbMirror:
             self._run = wandb.init(
                 entity=config.wandb_user or None,
                 project=config.wandb_project,
-                group=config.wandb_group or meta["args"].get("env_name"),
+                group=config.wandb_group
+                or meta["args"].get("env_name")
+                or meta["args"].get("environment.task.name"),
                 job_type=config.wandb_job_type,
                 tags=config.wandb_tags,
                 name=meta["xpid"],

@@ -28,7 +28,8 @@ GRID = (
 QUICK = "--gamma 0.9 --ppo_clip_ratio 0.5 --eval_frequency 1e9 --eval_episodes 20"
 SMALL_DOOM = (
     "--num_workers 1 --num_envs_per_worker 2 --render_size 160x120 --hidden_size 16 "
-    "--batch_size 64 --decorrelate_experience_max_seconds 0 --experiment_summaries_interval 0 --eval_episodes 1"
+    "--batch_size 64 --decorrelate_experience_max_seconds 0 --experiment_summaries_interval 0 "
+    "--eval_episodes 1"
 )
 
 

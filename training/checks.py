@@ -12,7 +12,7 @@ from training.idle_flags import idle_flags, strategies
 from training.settings import Settings, flags_of
 
 MAX_ROLLOUT = 2**24  # steps; a thousand times the published size
-_OF_THE_PLACE = ("log_dir", "xpid", "train_dir", "experiments_root")
+_OF_THE_PLACE = ("log_dir", "xpid", "train_dir", "experiments_root", "general.logdir")
 
 # What the weights, the open episodes, the scores or the held-out claim rest on.
 _FIXED_FOR_A_RUN = (
@@ -123,7 +123,11 @@ def changes_since(stored: Mapping[str, Any], settings: Settings) -> dict[str, li
 
 
 def changed_settings(
-    stored: Mapping[str, Any], flags: Mapping[str, Any], fixed: Collection[str], folder: Path
+    stored: Mapping[str, Any],
+    flags: Mapping[str, Any],
+    fixed: Collection[str],
+    folder: Path,
+    name_flag: str = "--xpid",
 ) -> dict[str, list[Any]]:
     """The same for any loop's flags. Where the run is kept is no change."""
     changes = {
@@ -135,6 +139,6 @@ def changed_settings(
         if name in fixed:
             raise ValueError(
                 f"The run in {folder} has --{name}={old}, and cannot go on with "
-                f"{new}. Keep that setting, or start a new run with another --xpid."
+                f"{new}. Keep that setting, or start a new run with another {name_flag}."
             )
     return changes

@@ -19,6 +19,7 @@ from training.config import EvalConfig, LoopConfig
 from training.curves import Point, archived_checkpoints, save_curves
 from training.evaluation import film
 from training.method import Figures
+from training.off_policy.stored import is_off_policy, score_stored
 from training.split import Split
 from training.trained import Trained, find_runs, load_trained
 from training.transfer import TransferSuite
@@ -86,6 +87,12 @@ def compare(config: EvalConfig) -> Comparison:
 def _test(
     comparison: Comparison, index: int, path: Path, config: EvalConfig, device: torch.device
 ) -> None:
+    if is_off_policy(path.parent):
+        tested = score_stored(path.parent, config, device)
+        comparison.scores[index], comparison.steps[index] = tested.scores, tested.steps
+        comparison.floor.update(tested.floor)
+        _save_table(comparison.path, comparison.scores)
+        return
     trained = load_trained(path, config.model_name)
     suite, policy = _suite(trained, config), trained.policy.to(device)
     # Runs that shared their luck would look more alike than they are.

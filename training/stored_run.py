@@ -53,6 +53,8 @@ class StoredRun:
         changes_since: Compares stored flags with the settings, and raises if they must not differ.
     """
 
+    LOGS = Logs
+
     def __init__(
         self,
         settings: RunSettings,
@@ -63,7 +65,7 @@ class StoredRun:
         self._changes_since = changes_since
         self.folder = settings.folder.path
         self.tally = Tally()
-        self.logs = Logs(self.folder)
+        self.logs = self.LOGS(self.folder)
         self.saved_updates: int | None = None
         self._parts = {**parts, "tally": self.tally}
         self._checkpoint = self.folder / "model.tar"

@@ -1,0 +1,46 @@
+"""Drawing in proportion to weights that keep changing, a batch at a time."""
+
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+
+_FAN = 16  # children of a node; a wide tree takes few array operations
+_ONES = np.ones(_FAN)
+_BEFORE = np.triu(np.ones((_FAN, _FAN)), k=1)  # a product with it sums the children before each
+
+
+class SumTree:
+    """Each level is [nodes, children]. A sum is always taken afresh, so no error builds up."""
+
+    def __init__(self, size: int) -> None:
+        self._levels = [np.zeros((-(-size // _FAN), _FAN))]
+        while len(self._levels[-1]) > _FAN**2:
+            self._levels.append(np.zeros((-(-len(self._levels[-1]) // _FAN), _FAN)))
+        self._top = np.zeros(len(self._levels[-1]))
+        self.leaves = self._levels[0].ravel()
+
+    def set(self, places: NDArray[np.int64], weights: NDArray[np.float64] | float) -> None:
+        self.leaves[places] = weights
+        for level, above in pairwise([*self._levels, self._top]):
+            places = places // _FAN
+            above.ravel()[places] = level.take(places, axis=0) @ _ONES
+
+    def set_first(self, weights: NDArray[np.float64]) -> None:
+        self.leaves[: len(weights)] = weights
+        for level, above in pairwise([*self._levels, self._top]):
+            above.ravel()[: len(level)] = level @ _ONES
+
+    def find(self, quantiles: NDArray[np.float64]) -> NDArray[np.int64]:
+        """The leaf at each quantile, in [0, 1), of the total weight."""
+        ends = self._top.cumsum()
+        left = quantiles * ends[-1]
+        node = ends.searchsorted(left, side="right").clip(max=len(ends) - 1)
+        left -= ends[node] - self._top[node]
+        rows = np.arange(len(node))
+        for level in reversed(self._levels):
+            before = level.take(node, axis=0, mode="clip") @ _BEFORE
+            child = np.count_nonzero(before[:, 1:] <= left[:, None], axis=1)
+            left -= before[rows, child]
+            node = node * _FAN + child
+        return node

@@ -1,0 +1,45 @@
+"""The part of a report that is particular to off-policy runs."""
+
+import numpy as np
+
+from analysis.conditions import Condition
+from analysis.config import CurveStyle
+from analysis.curve_figure import draw_curves
+from analysis.curves import Curves
+from analysis.findings import spread
+from analysis.page import Page
+from analysis.panels import Panels
+from analysis.tables import Cell, Table
+
+SUCCESS = "eval/success_rate"
+_COURSES = {"ise/c": "c, the spread of starts", "hier/lambda": "λ", "hier/xi": "ξ"}
+
+
+def add_off_policy(page: Page, conditions: list[Condition]) -> None:
+    rows: list[list[Cell]] = []
+    for condition in conditions:
+        for env, runs in condition.by_env().items():
+            tests = [run.series(SUCCESS) for run in runs if SUCCESS in run.log]
+            if ends := [(each.max(), each.iloc[-1]) for each in tests if len(each)]:
+                rows.append([condition.label, env, *map(spread, np.array(ends).T)])
+    if not rows:
+        return
+    page.heading("Best and last success rate")
+    page.text(
+        "The best is the highest of a run's tests, as in the HiER paper, and so is optimistic."
+    )
+    page.table("success", Table(header=["Condition", "Task", "Best", "Last"], rows=rows, names=2))
+
+    columns = {name for each in conditions for run in each.runs for name in run.log}
+    curves: dict[str, dict[str, Curves]] = {}
+    for column in sorted(name for name in columns if name.startswith(tuple(_COURSES))):
+        tag, _, number = column.partition("_")
+        panel = curves[f"{_COURSES[tag]} {number}".strip()] = {}
+        for condition in conditions:
+            if runs := [run.series(column) for run in condition.runs if column in run.log]:
+                panel[condition.label] = Curves.of(runs)
+    page.heading("The course of the schedules")
+    height = 240 if len(curves) <= 3 else 560
+    style = CurveStyle(x_label="Environment steps", pvalue=0, save_width=720, save_height=height)
+    panels = Panels(labels=[condition.label for condition in conditions], curves=curves)
+    page.figure("schedules", draw_curves(panels, style))

@@ -1,0 +1,70 @@
+"""SAC with HER against Stable-Baselines3's, and drawing from a full buffer."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import gymnasium
+import numpy as np
+import torch
+from stable_baselines3 import SAC, HerReplayBuffer
+
+from algos.replay import PrioritisedReplay, Replay
+from benchmarks.measure import Row, seconds
+from training.off_policy.method import HiERPlus
+from training.off_policy.playing import Player
+from training.off_policy.settings import TASK, OffPolicySettings
+
+UPDATES, EPISODES, BATCH = 50, 10, 256
+ENV = "PandaPush-v3"
+
+
+def _ours() -> HiERPlus:
+    flags = {TASK: ENV, "general.seed": "1", "buffer.hier.lambda.mode": "nohier"}
+    flags |= {"buffer.her.goal_selection_strategy": "future", "buffer.her.state_check": "False"}
+    settings = OffPolicySettings.from_flags(flags)
+    method = HiERPlus(settings, torch.device("cpu"))
+    for episode in Player(settings).play(method.random_action, EPISODES, seed=0):
+        method.store(episode, 0)
+    return method
+
+
+def _draws(buffer: Replay, rng: np.random.Generator) -> None:
+    """All that an update asks of the buffer."""
+    for _ in range(UPDATES):
+        places = buffer.draw(BATCH, rng)
+        rows = buffer.rows.take(places, axis=0)
+        if isinstance(buffer, PrioritisedReplay):
+            buffer.weights(places, 0.5)
+            buffer.prioritise(places, rows[:, 0])
+
+
+def run() -> Iterator[Row]:
+    method, rng = _ours(), np.random.default_rng(0)
+    peer = SAC(
+        "MultiInputPolicy",
+        gymnasium.make(ENV),
+        replay_buffer_class=HerReplayBuffer,
+        learning_starts=50 * EPISODES,
+        batch_size=BATCH,
+        ent_coef=0.1,
+        policy_kwargs={"net_arch": [256, 256, 256]},
+        device="cpu",
+    ).learn(50 * EPISODES)
+    sizes = [sum(p.numel() for p in x.parameters()) for x in (method.agent.critics, peer.critic)]
+    if not 1 <= sizes[1] / sizes[0] < 1.01:  # theirs also reads the achieved goal: 3 more inputs
+        raise RuntimeError("The two networks differ in size.")
+    rows = rng.random((10**6, method.buffer.rows.shape[1]), dtype=np.float32)
+    buffers = {"uniform": Replay(*rows.shape), "prioritised": PrioritisedReplay(*rows.shape, 0.6)}
+    for buffer in buffers.values():
+        buffer.add(rows)
+    ours, theirs, *draws = seconds(
+        lambda: [method.update() for _ in range(UPDATES)],  # type: ignore[func-returns-value]
+        partial(peer.train, UPDATES, BATCH),
+        *(partial(_draws, buffer, rng) for buffer in buffers.values()),
+        rounds=7,
+    )
+    ours_rate, peer_rate = (f"{UPDATES / taken:.0f} updates/s" for taken in (ours, theirs))
+    yield Row("SAC with HER", ours_rate, peer_rate, f"{theirs / ours:.2f}x", "1.5x")
+    for name, taken in zip(buffers, draws, strict=True):
+        one, update = (f"{1000 * x / UPDATES:.2f} ms" for x in (taken, ours))
+        yield Row(f"A batch from a million rows, {name}", one, update, f"{taken / ours:.1%}", "10%")

@@ -1,0 +1,65 @@
+"""Settings of a robot task: `environment` in the YAML."""
+
+from collections.abc import Callable, Collection
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, ConfigDict, Field
+from pydantic.dataclasses import dataclass
+
+from envs.robots.catalogue import MAZES, TASKS, Spec, task_name
+
+
+def one_of(names: Collection[str]) -> Callable[[str], str]:
+    """A validator for names whose letter case matters to how they are shown."""
+
+    def known(typed: str) -> str:
+        for name in names:
+            if name.lower() == typed.lower():
+                return name
+        raise ValueError(f"it should be one of {', '.join(names)}")
+
+    return known
+
+
+def _auto_or_count(typed: str) -> str:
+    if typed.lower() == "auto":
+        return "auto"
+    if not typed.replace(".", "", 1).replace("e", "", 1).isdigit() or not 1 <= float(typed) <= 1e6:
+        raise ValueError("it should be auto, or a number from 1 to a million")
+    return str(int(float(typed)))
+
+
+AutoCount = Annotated[str, AfterValidator(_auto_or_count)]
+_STRICT = ConfigDict(extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)
+
+
+@dataclass(frozen=True, kw_only=True, config=_STRICT)
+class RobotConfig:
+    name: Literal["auto", "builtin", "gympanda", "gymfetch", "gymmaze"] = Field(
+        default="auto", description="The task's family."
+    )
+    task: Annotated[str, AfterValidator(task_name)] = Field(
+        default="PointReach-v0", description="Such as PandaPush-v3."
+    )
+    maze_map: Annotated[str, AfterValidator(one_of(MAZES))] = Field(
+        default="3x5_base", description=f"One of {', '.join(MAZES)}."
+    )
+    continuing_task: bool = Field(default=False, description="A maze goes on after a success.")
+    headless: bool = Field(default=True, description="False shows training in a window.")
+    obs_dim: AutoCount = Field(default="auto", description="If given, it must be the task's.")
+    act_dim: AutoCount = Field(default="auto", description="Likewise.")
+    camera: bool = Field(default=False, description="Accepted from the original, which ignores it.")
+    max_ep_len: AutoCount = Field(default="auto", description="Steps of an episode.")
+    reward_scalor: float = Field(default=1, gt=0, description="Multiplies every reward.")
+    reward_shaping_type: Literal["sparse", "state_change_bonus"] = Field(
+        default="sparse", description="The second adds a bonus while Panda's object is disturbed."
+    )
+    reward_bonus: float = Field(default=0, description="That bonus.")
+
+    @property
+    def spec(self) -> Spec:
+        return TASKS[self.task]
+
+    @property
+    def episode_length(self) -> int:
+        return self.spec.max_ep_len if self.max_ep_len == "auto" else int(self.max_ep_len)

@@ -1,0 +1,48 @@
+"""Two small tasks that need no simulator: a point reaches a goal, or pushes a puck there."""
+
+import numpy as np
+
+from envs.robots.catalogue import Spec
+from envs.robots.contract import Start, State, Vector, at_least
+
+_SPEED = 0.15
+_CONTACT = 0.25  # between the centres of the point and the puck
+
+
+class Point:
+    """The arena is [-1, 1] squared."""
+
+    goal_size = 2
+
+    def __init__(self, spec: Spec) -> None:
+        self._pushes = spec.id.startswith("PointPush")
+        self._radius = spec.radius
+        self._range = 0.5 if self._pushes else 0.9
+        self.object_size = 2 * self._pushes
+
+    def reset(self, seed: int, start: Start | None = None) -> State:
+        goal, puck = np.random.default_rng(seed).uniform(-1, 1, (2, 2))
+        if start is not None:
+            goal, puck = start.goal, start.object if self._pushes else puck
+        self._position = np.array([-0.8 * self._pushes, 0.0])
+        self._puck = self._range * puck
+        self._goal = at_least(1.5 * self._radius, self._range * goal, self._achieved)
+        return self._state()
+
+    def step(self, action: Vector) -> State:
+        self._position = (self._position + _SPEED * action.clip(-1, 1)).clip(-1, 1)
+        if self._pushes:
+            self._puck = at_least(_CONTACT, self._puck, self._position).clip(-1, 1)
+        return self._state()
+
+    def close(self) -> None:
+        """There is nothing to release."""
+
+    @property
+    def _achieved(self) -> Vector:
+        return self._puck if self._pushes else self._position
+
+    def _state(self) -> State:
+        puck = [self._puck, self._puck - self._position] * self._pushes
+        parts = [self._position, *puck, self._goal]
+        return State(observation=np.concatenate(parts), achieved=self._achieved)

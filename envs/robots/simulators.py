@@ -1,0 +1,123 @@
+"""The stock panda-gym and Gymnasium-Robotics tasks, with their starts set after a reset."""
+
+from importlib import import_module
+from typing import Any
+
+import gymnasium
+import numpy as np
+
+from envs.robots.catalogue import MAZES
+from envs.robots.config import RobotConfig
+from envs.robots.contract import Robot, Start, State, Vector, at_least, within
+from envs.robots.point import Point
+
+_UPRIGHT = np.array([0.0, 0.0, 0.0, 1.0])
+_CLEAR_OF_GRIPPER = 0.1  # as in Fetch's own reset
+
+
+def make_robot(config: RobotConfig, *, shown: bool = False) -> Robot:
+    if config.spec.family == "builtin":
+        return Point(config.spec)
+    return {"gympanda": Panda, "gymfetch": Fetch, "gymmaze": Maze}[config.spec.family](
+        config, shown
+    )
+
+
+class _Simulator:
+    goal_size = object_size = 0
+
+    def __init__(self, config: RobotConfig, shown: bool, package: str, **options: Any) -> None:
+        try:
+            import_module(package)
+        except ImportError:
+            raise ValueError(
+                f'{config.task} needs its simulator: pip install ".[robotics]" in a checkout.'
+            ) from None
+        self._spec = config.spec
+        options |= {"render_mode": "human"} if shown else {}
+        self.env: Any = gymnasium.make(
+            config.spec.id, disable_env_checker=True, **options
+        ).unwrapped
+
+    def reset(self, seed: int, start: Start | None = None) -> State:
+        seen, _ = self.env.reset(seed=seed)
+        if start is not None:
+            self._place(start)
+            seen = self.env._get_obs()
+        return self._state(seen)
+
+    def step(self, action: Vector) -> State:
+        return self._state(self.env.step(action)[0])
+
+    def close(self) -> None:
+        self.env.close()
+
+    def _place(self, start: Start) -> None:
+        raise NotImplementedError
+
+    def _state(self, seen: dict[str, Vector]) -> State:
+        parts = [seen["achieved_goal"], seen["observation"], seen["desired_goal"]]
+        observation = np.concatenate(parts)[-self._spec.obs_dim :]  # only Ant's lacks its position
+        return State(observation=observation, achieved=seen["achieved_goal"].copy())
+
+    def _unsolved(self, goal: Vector) -> Vector:
+        achieved = self.env._get_obs()["achieved_goal"][:3]
+        return at_least(1.2 * self._spec.radius, goal, achieved)
+
+
+class Panda(_Simulator):
+    def __init__(self, config: RobotConfig, shown: bool) -> None:
+        super().__init__(config, shown, "panda_gym")
+        task = self.env.task
+        self._suffixes = ["1", "2"] if self._spec.goal_dim == 6 else [""]
+        self.goal_size = 3 if task.goal_range_high[2] > 0 else 2
+        self.object_size = 2 * len(self._suffixes) * hasattr(task, "obj_range_low")
+
+    def _place(self, start: Start) -> None:
+        task, sim = self.env.task, self.env.sim
+        size = getattr(task, "object_size", 0.0)
+        heights = [np.array([0, 0, size * (0.5 + index)]) for index in range(len(self._suffixes))]
+        placed: list[Vector] = []
+        for suffix, where in zip(self._suffixes, start.object.reshape(-1, 2), strict=False):
+            position = within(task.obj_range_low, task.obj_range_high, where) + heights[0]
+            placed.append(at_least(2 * size, position, placed[0]) if placed else position)
+            sim.set_base_pose(f"object{suffix}", placed[-1], _UPRIGHT)
+        base = within(task.goal_range_low, task.goal_range_high, start.goal) + heights[0]
+        goals = [self._unsolved(base) + height - heights[0] for height in heights]
+        task.goal = np.concatenate(goals)
+        for suffix, goal in zip(self._suffixes, goals, strict=True):
+            sim.set_base_pose(f"target{suffix}", goal, _UPRIGHT)
+
+
+class Fetch(_Simulator):
+    def __init__(self, config: RobotConfig, shown: bool) -> None:
+        super().__init__(config, shown, "gymnasium_robotics")
+        self.object_size = 2 * self.env.has_object
+        self.goal_size = 3 if self.env.target_in_the_air else 2
+
+    def _place(self, start: Start) -> None:
+        env, gripper = self.env, self.env.initial_gripper_xpos
+        low, high = (gripper + sign * env.target_range for sign in (-1, 1))
+        if env.has_object:
+            position = gripper[:2] + env.obj_range * start.object
+            env.data.joint("object0:joint").qpos[:2] = at_least(
+                _CLEAR_OF_GRIPPER, position, gripper[:2]
+            )
+            env._mujoco.mj_forward(env.model, env.data)
+            low, high = low + env.target_offset, high + env.target_offset
+            low[2], high[2] = env.height_offset, env.height_offset + 0.45 * env.target_in_the_air
+        env.goal = self._unsolved(within(low, high, start.goal))
+
+
+class Maze(_Simulator):
+    def __init__(self, config: RobotConfig, shown: bool) -> None:
+        inside = MAZES[config.maze_map]
+        rows = ["#" * len(inside[0]), *inside, "#" * len(inside[0])]
+        cells = [[{"#": 1, ".": 0}.get(cell, cell) for cell in f"#{row}#"] for row in rows]
+        options = {"maze_map": cells, "continuing_task": config.continuing_task}
+        super().__init__(config, shown, "gymnasium_robotics", **options)
+
+    def reset(self, seed: int, start: Start | None = None) -> State:
+        cells = start.cells if start and start.cells else ()
+        options = dict(zip(("reset_cell", "goal_cell"), map(np.array, cells), strict=False))
+        return self._state(self.env.reset(seed=seed, options=options or None)[0])

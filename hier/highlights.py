@@ -1,0 +1,118 @@
+"""HiER: a second replay buffer for the episodes with the best returns (Horváth et al., 2024)."""
+
+from typing import Any
+
+import numpy as np
+
+from algos.her import Episode
+from algos.replay import Replay, Rows
+from hier.config import HighlightConfig, ThresholdConfig
+from hier.ramp import ramp
+
+
+class Threshold:
+    """Lambda, for each buffer."""
+
+    def __init__(self, config: ThresholdConfig) -> None:
+        self._config = config
+        self.returns: list[float] = []  # of the last episodes, admitted or not, so that it can fall
+
+    def note(self, episode_return: float) -> None:
+        config = self._config
+        window = config.amar__window if config.mode == "amar" else config.ama__window
+        self.returns = [*self.returns, episode_return][-window:]
+
+    def at(self, progress: float) -> list[float]:
+        """`progress` is the share of the budget that is spent."""
+        config, mean = self._config, float(np.mean(self.returns or [0]))
+        match config.mode:
+            case "fix":
+                return [config.fix__lambda]
+            case "predefined":
+                low, high = config.predefined__lambda_start, config.predefined__lambda_end
+                end = config.predefined__lambda_saturation_t
+                return [
+                    low + (high - low) * ramp(config.predefined__lambda_profile, progress, end=end)
+                ]
+            case "ama":
+                if len(self.returns) < config.ama__window:
+                    return [config.ama__lambda_start]
+                return [min(config.ama__lambda_end, mean + config.ama__lambda_margin)]
+            case "amar":
+                if len(self.returns) < config.amar__window:
+                    return [config.amar__lambda_start]
+                margin = abs(mean) * config.amar__lambda_margin_relative
+                return [min(config.amar__lambda_end, mean + margin)]
+            case "multifix":
+                return list(config.multifix__lambdas)
+        return []
+
+
+class Highlights:
+    """The highlight buffers, and xi, each one's share of a batch. Under `nohier` there are none."""
+
+    def __init__(
+        self, config: HighlightConfig, threshold: ThresholdConfig, width: int, *, with_per: bool
+    ) -> None:
+        self._config = config
+        self.threshold = Threshold(threshold)
+        self.buffers = [Replay(config.buffer_size, width) for _ in self.threshold.at(0)]
+        several = threshold.mode == "multifix"
+        self.xi = np.array(
+            threshold.multifix__xis if several else [config.xi__xi] * len(self.buffers)
+        )
+        forced = with_per and config.xi__set_prioritized_for_PER
+        self._prioritized = config.xi__mode == "prioritized" or forced
+        self._fewest = threshold.multifix__batch_bin_min_sample * (several and self._prioritized)
+
+    def offer(self, episode: Episode, progress: float) -> None:
+        total = float(episode.reward.sum())
+        if episode.success or not self._config.success_cond:
+            for buffer, threshold in zip(self.buffers, self.threshold.at(progress), strict=True):
+                if total >= threshold:
+                    buffer.add(episode.rows())
+                    break
+        self.threshold.note(total)
+
+    def counts(self, batch_size: int) -> list[int]:
+        """Rows of a batch from each buffer. At least one is left for the standard buffer."""
+        counts: list[int] = []
+        for share, buffer in zip(self.xi.tolist(), self.buffers, strict=True):
+            wanted = max(self._fewest, int(share * batch_size)) if len(buffer) else 0
+            counts.append(min(wanted, batch_size - 1 - sum(counts)))
+        return counts
+
+    def hear(self, standard: Rows, highlights: list[Rows]) -> None:
+        """Takes the rows' absolute TD errors. xi = Lh^a / (Lh^a + Ls^a), within its bounds."""
+        config, used = self._config, [index for index, rows in enumerate(highlights) if len(rows)]
+        if not (self._prioritized and used):
+            return
+        means = np.array(
+            [rows.mean() for rows in (standard, *(highlights[i] for i in used))], float
+        )
+        weights = (means + 1e-12) ** config.xi__prioritized__alpha
+        total = weights[1:].sum() / weights.sum()
+        total = total.clip(config.xi__prioritized__xi_min, config.xi__prioritized__xi_max)
+        self.xi[used] = total * weights[1:] / weights[1:].sum()
+
+    def figures(self, progress: float, batch_size: int) -> dict[str, float]:
+        columns = {
+            "buffer_size": list(map(len, self.buffers)),
+            "lambda": list(map(float, self.threshold.at(progress))),
+            "xi": self.xi.tolist(),
+            "batch_size": self.counts(batch_size),
+        }
+        return {
+            f"hier/{name}" + f"_{index}" * (len(self.buffers) > 1): value
+            for name, values in columns.items()
+            for index, value in enumerate(values)
+        }
+
+    def state_dict(self) -> dict[str, Any]:
+        buffers = [buffer.state_dict() for buffer in self.buffers]
+        return {"buffers": buffers, "xi": self.xi.tolist(), "returns": self.threshold.returns}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        for buffer, stored in zip(self.buffers, state["buffers"], strict=True):
+            buffer.load_state_dict(stored)
+        self.xi, self.threshold.returns = np.array(state["xi"]), state["returns"]

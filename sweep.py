@@ -1,0 +1,46 @@
+"""Run a grid or an experiment list, here or on Slurm: `python -m sweep --help`."""
+
+import shlex
+import sys
+from collections.abc import Sequence
+
+from arguments import parse_config, report_errors
+from train_scripts.sweep_config import SweepConfig
+
+
+@report_errors
+def main(argv: Sequence[str] | None = None) -> int:
+    """Returns 1 if a run did not finish, and 128 + n if signal n stopped the sweep."""
+    description = (
+        "Run every setting and seed. Run the same command again to skip what is finished and "
+        "resume the rest. Flags after -- go to every run."
+    )
+    words = [*(sys.argv[1:] if argv is None else argv), "--"]
+    own, extra = words[: words.index("--")], words[words.index("--") + 1 : -1]
+    config: SweepConfig = parse_config(SweepConfig, "gradus sweep", description, own)
+    from train_scripts.launcher import launch, without_key
+    from train_scripts.sweep_runs import plan, status_table, try_simulators
+
+    runs = plan(config, extra)
+    pending = [run for run in runs if run.standing()[0] not in ("finished", "running")]
+    if config.dry_run:
+        for run in pending:
+            print("gradus train", shlex.join(without_key(run.words)))
+        print(f"# {len(pending)} commands\n" * config.count, end="")
+        return 0
+    stopped_by = None
+    if pending and not config.status:
+        try_simulators(pending if config.testconfig else [])
+        print(
+            f"Starting {len(pending)} of {len(runs)} runs; their output is in {config.sweep_dir}."
+        )
+        stopped_by = launch(pending, config)
+    print(status_table(runs))
+    if stopped_by is not None:
+        return 128 + stopped_by
+    looked_on = config.status or (config.cluster == "slurm" and not config.wait)
+    return int(not looked_on and any(run.standing()[0] != "finished" for run in runs))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

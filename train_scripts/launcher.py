@@ -1,0 +1,125 @@
+"""Running a sweep's runs through submitit, here or as a Slurm job array."""
+
+import os
+import shutil
+import subprocess
+import sys
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import cloudpickle
+import psutil
+import submitit
+
+from run_store.config import expand
+from train_scripts import pack
+from train_scripts.sweep_config import SweepConfig
+from train_scripts.sweep_runs import SweepRun
+from training.appo.config import usable_cores
+from training.signals import StopRequest
+
+TRAIN = [sys.executable, str(Path(__file__).parent.parent / "gradus.py"), "train"]
+_YEAR = 365 * 24 * 60  # minutes
+_MOST_REQUEUES = 1000
+_JOB_NAME = "gradus-sweep"
+
+cloudpickle.register_pickle_by_value(pack)
+
+
+def launch(runs: Sequence[SweepRun], config: SweepConfig) -> int | None:
+    """Returns the number of the signal that stopped it, if one did."""
+    if config.cluster == "slurm" and not shutil.which("sbatch"):
+        raise ValueError("--cluster slurm needs sbatch. Run this on a login node.")
+    folder = expand(config.sweep_dir)
+    folder.mkdir(parents=True, exist_ok=True)
+    size, environment = config.runs_per_job, _environment(config)
+    groups = [runs[at : at + size] for at in range(0, len(runs), size)]
+    packs = [
+        pack.Pack(
+            {str(run.output): [*TRAIN, *without_key(run.words)] for run in group}, environment
+        )
+        for group in groups
+    ]
+    for run in runs:
+        if run.settings.wandb.wandb_key:  # jobs inherit it, so it reaches none of their files
+            os.environ["WANDB_API_KEY"] = run.settings.wandb.wandb_key
+    with StopRequest() as stop:
+        (_on_slurm if config.cluster == "slurm" else _here)(packs, folder, config, stop)
+    return stop.number
+
+
+def without_key(words: list[str]) -> list[str]:
+    """The flags, but for --wandb_key."""
+    pairs = zip(["", *words], words, strict=False)
+    return [word for before, word in pairs if "--wandb_key" not in (before, word.partition("=")[0])]
+
+
+def _environment(config: SweepConfig) -> dict[str, str | None]:
+    """Runs share the cores. submitit's local jobs would see no GPU."""
+    here = config.cluster == "local"
+    cores = len(usable_cores()) // (config.max_parallel or 1) if here else config.cpus
+    threads = os.environ.get("OMP_NUM_THREADS") or str(max(1, cores // config.runs_per_job))
+    gpus = {"CUDA_VISIBLE_DEVICES": os.environ.get("CUDA_VISIBLE_DEVICES")} if here else {}
+    return {"OMP_NUM_THREADS": threads, **gpus}
+
+
+def _here(packs: list[pack.Pack], folder: Path, config: SweepConfig, stop: StopRequest) -> None:
+    executor = submitit.LocalExecutor(folder)
+    executor.update_parameters(timeout_min=_YEAR)
+    jobs: list[Any] = []
+    training: list[psutil.Process] = []
+    while (packs or jobs) and stop.number is None:
+        while packs and len(jobs) < (config.max_parallel or 1):
+            jobs.append(executor.submit(packs.pop(0)))
+        training = _descendants(TRAIN[1])  # noted now, since Ctrl-C ends their parents at once
+        time.sleep(0.2)
+        jobs = [job for job in jobs if not job.done()]
+    for job in jobs:
+        training += _descendants(TRAIN[1])
+        job.cancel()
+    pack.save_and_stop(training + _descendants(TRAIN[1]))
+
+
+def _descendants(word: str) -> list[psutil.Process]:
+    found = []
+    for process in psutil.Process().children(recursive=True):
+        with suppress(psutil.Error):
+            found += [process] * (word in process.cmdline())
+    return found
+
+
+def _on_slurm(packs: list[pack.Pack], folder: Path, config: SweepConfig, stop: StopRequest) -> None:
+    """Jobs go on if this is stopped. scancel ends them, and they save."""
+    executor = submitit.SlurmExecutor(folder, max_num_timeout=_MOST_REQUEUES)
+    given = {
+        "partition": config.partition,
+        "account": config.account,
+        "constraint": config.constraint,
+        "gpus_per_node": config.gpus,
+        "mem": config.mem_gb and f"{round(1024 * config.mem_gb)}M",
+    }
+    executor.update_parameters(
+        job_name=_JOB_NAME,
+        time=config.timeout_min,
+        cpus_per_task=config.cpus,
+        array_parallelism=config.max_parallel or len(packs),
+        **{name: value for name, value in given.items() if value},
+    )
+    try:
+        jobs = executor.submit_array(packs)
+    except submitit.core.utils.FailedJobError as error:
+        raise OSError(f"Slurm refused the jobs: {' '.join(str(error).split())}") from None
+    array = jobs[0].job_id.partition("_")[0]
+    print(f"Submitted {len(jobs)} jobs as {array}. scancel {array} ends them.", flush=True)
+    while config.wait and stop.number is None and _is_queued(array):
+        time.sleep(5)
+
+
+def _is_queued(array: str) -> bool:
+    """Asks squeue, since sacct needs accounting, and calls a requeued job done."""
+    command = ["squeue", "--noheader", "--format=%F", f"--name={_JOB_NAME}"]
+    answer = subprocess.run(command, capture_output=True, text=True, check=False)
+    return answer.returncode != 0 or array in answer.stdout.split()

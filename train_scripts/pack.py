@@ -1,0 +1,46 @@
+"""What one job of a sweep does. It is pickled whole, so it imports nothing of ours."""
+
+import os
+import signal
+import subprocess
+import time
+from contextlib import suppress
+
+import psutil
+from submitit.helpers import DelayedSubmission
+
+
+class Pack:
+    """Runs commands side by side, each writing to a file of its own.
+
+    Args:
+        environment: Variables to set, or with None to remove.
+    """
+
+    def __init__(self, commands: dict[str, list[str]], environment: dict[str, str | None]) -> None:
+        self._commands, self._environment = commands, environment
+
+    def __call__(self) -> list[int]:
+        variables = {k: x for k, x in (os.environ | self._environment).items() if x is not None}
+        processes = []
+        for output, command in self._commands.items():
+            with open(output, "ab") as file:
+                processes.append(subprocess.Popen(command, stdout=file, stderr=file, env=variables))
+        while any(process.poll() is None for process in processes):
+            time.sleep(0.1)
+        return [process.returncode for process in processes]
+
+    def checkpoint(self) -> DelayedSubmission:
+        """submitit calls this before a time limit or a pre-emption, and queues what it returns."""
+        save_and_stop(psutil.Process().children())
+        return DelayedSubmission(self)
+
+
+def save_and_stop(runs: list[psutil.Process]) -> None:
+    for run in runs:
+        with suppress(psutil.Error):
+            run.send_signal(signal.SIGUSR1)
+    for run in runs:
+        with suppress(psutil.Error):
+            while run.is_running() and run.status() != psutil.STATUS_ZOMBIE:
+                time.sleep(0.1)

@@ -1,0 +1,100 @@
+"""The runs of a sweep, and how each stands."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from arguments import parse_any
+from run_store.config import expand
+from run_store.lock import is_locked
+from run_store.meta import read_meta
+from train_scripts.experiment_lists import experiments
+from train_scripts.grids import trials
+from train_scripts.sweep_config import SweepConfig
+from training.off_policy.settings import OffPolicySettings
+
+
+@dataclass(frozen=True, kw_only=True)
+class SweepRun:
+    words: list[str]  # the flags of `train`
+    settings: Any
+    output: Path  # what it prints
+
+    @property
+    def folder(self) -> Path:
+        return self.settings.folder.path
+
+    def standing(self) -> tuple[str, int]:
+        """Its status and its steps. A finished run whose budget was raised is `stopped`."""
+        meta = read_meta(self.folder) or {}
+        status, flags = meta.get("status", "not started"), self.settings.as_flags()
+        budgets = (
+            "num_env_steps",
+            "train_for_env_steps",
+            "train_for_seconds",
+            "trainer.total_timesteps",
+        )
+        if is_locked(self.folder):
+            status = "running"
+        elif status == "running":
+            status = "killed"
+        elif status == "finished" and any(
+            flags[k] > meta["args"][k] for k in budgets if k in flags
+        ):
+            status = "stopped"
+        return status, meta.get("step", 0)
+
+    def last_words(self) -> str:
+        text = self.output.read_text(errors="replace") if self.output.exists() else ""
+        return (text.strip().splitlines() or [""])[-1]
+
+
+def plan(config: SweepConfig, extra: Sequence[str]) -> list[SweepRun]:
+    """Every run, checked against its folder, with the flags `extra` after its own."""
+    if bool(config.json) == bool(config.config or config.explist):
+        raise ValueError(
+            "Give either --json GRID, or --config CONFIG.yaml with --explist LIST.yaml."
+        )
+    if config.json:
+        flags = trials(config)
+    elif config.config and config.explist:
+        found = experiments(expand(config.config), expand(config.explist), config.processid)
+        flags = [each | {"hwid": str(config.hwid)} for each in found]
+    else:
+        raise ValueError("--config and --explist go together. Give both.")
+    runs = []
+    for each in flags:
+        words = [*(f"--{name}={value}" for name, value in each.items()), *extra]
+        settings = parse_any(words)
+        path = settings.folder.path.absolute()
+        name = f"{path.name}-{hashlib.sha256(bytes(path)).hexdigest()[:8]}.log"
+        output = expand(config.sweep_dir).absolute() / name
+        runs.append(SweepRun(words=words, settings=settings, output=output))
+    if len({run.folder for run in runs}) < len(runs):
+        raise ValueError(
+            "Two runs would share a folder. Do not give a name or a seed index after --."
+        )
+    return runs
+
+
+def try_simulators(runs: Sequence[SweepRun]) -> None:
+    """So that a missing one is reported before any run starts."""
+    from envs.robots.simulators import make_robot
+
+    robots = [run.settings.robot for run in runs if isinstance(run.settings, OffPolicySettings)]
+    for robot in dict.fromkeys(robots):
+        make_robot(robot).close()
+
+
+def status_table(runs: Sequence[SweepRun]) -> str:
+    width = max(len(str(run.folder)) for run in runs)
+    lines = [f"{'run':<{width}}  {'status':<11} {'steps':>13}"]
+    for run in runs:
+        status, steps = run.standing()
+        error = run.last_words() if status != "running" and "Error" in run.last_words() else ""
+        status = "failed" if error and status != "finished" else status
+        cause = f"  {error} ({run.output})" * (status == "failed")
+        lines.append(f"{run.folder!s:<{width}}  {status:<11} {steps:>13,}{cause}")
+    return "\n".join(lines)

@@ -1,0 +1,125 @@
+"""The off-policy loop: step, store, update, test, save."""
+
+import os
+import secrets
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
+
+import torch
+
+from run_store.config import expand
+from run_store.lock import locked
+from training.appo.config import usable_cores
+from training.assembly import Stream, pick_device, seed_for
+from training.config import LoopConfig
+from training.off_policy.backups import load_networks
+from training.off_policy.config import LaunchConfig
+from training.off_policy.method import HiERPlus
+from training.off_policy.playing import Player, Summary, policy_of
+from training.off_policy.run import OffPolicyRun
+from training.off_policy.settings import OffPolicySettings
+from training.progress import progress_bar
+from training.signals import StopRequest
+from training.stored_run import Outcome
+
+
+def train(settings: OffPolicySettings) -> Outcome:
+    """Start the one run that `settings` describe, or resume it, and train to its budget.
+
+    Raises:
+        ValueError: The settings, or the run in the folder, cannot be used. Nothing was changed.
+        FloatingPointError: Training diverged. The last good checkpoint is kept.
+    """
+    settings.check()
+    if settings.folder.seed == "random":
+        settings = replace(
+            settings, folder=replace(settings.folder, seed=str(secrets.randbits(31)))
+        )
+    general = settings.folder
+    with ExitStack() as stack:
+        device = stack.enter_context(_on_hardware(settings.launch))
+        method = HiERPlus(settings, device)
+        if general.init_weights__bool and not (general.path / "model.tar").exists():
+            load_networks(
+                method.agent, expand(general.init_weights__path), general.init_weights__mode
+            )
+        player, tester = Player(settings, shown=not settings.robot.headless), Player(settings)
+        for each in (player, tester):
+            stack.enter_context(closing(each.robot))
+        stack.enter_context(locked(general.path))
+        stop, run = stack.enter_context(StopRequest()), OffPolicyRun(settings, method)
+        if run.is_finished:
+            print(f"{run.folder} is finished. Raise its budget to extend it.", file=sys.stderr)
+            return run.outcome(None)
+        with run.running(device):
+            _carry_out(run, method, player, tester, stop)
+            run.write()
+        if run.is_spent:
+            run.finish(run.results)
+        else:
+            run.mark("stopped")
+        return run.outcome(stop.number)
+
+
+def _carry_out(
+    run: OffPolicyRun, method: HiERPlus, player: Player, tester: Player, stop: StopRequest
+) -> None:
+    cycle, tally = run.settings.cycle, run.tally
+    exploring = policy_of(method.agent, explore=True)
+    with progress_bar(run.settings.folder.xpid, tally.steps, cycle.trainer__total_timesteps) as bar:
+        while not run.is_spent and stop.number is None:
+            with run.timing("collect"):
+                if not player.is_playing:
+                    player.begin(*method.next_start(player.robot, run.progress))
+                warming_up = tally.steps < cycle.sampler__start_steps
+                episode = player.step(method.random_action if warming_up else exploring)
+            tally.steps += 1
+            if episode is not None:
+                with run.timing("process_ep"):
+                    method.store(episode, run.progress)
+                    run.note_episode(episode)
+            if tally.steps % cycle.trainer__update_every == 0:
+                if tally.steps >= cycle.trainer__update_after and len(method.buffer):
+                    with run.timing("train"):
+                        for _ in range(cycle.trainer__update_every):
+                            method.update()
+                        run.note_updates()
+                bar.update(tally.steps - bar.n)
+            if tally.steps % cycle.eval__freq == 0 or run.is_spent:
+                _test(run, method, tester)
+            if 0 < 60 * run.settings.launch.save_interval <= run.seconds_since_save:
+                run.write()
+
+
+def _test(run: OffPolicyRun, method: HiERPlus, tester: Player) -> None:
+    """The method never sees the test's episodes. If it feeds on such, it is played its own."""
+    settings, policy = run.settings, policy_of(method.agent, explore=False)
+    count, seed = settings.cycle.eval__num_episodes, int(settings.folder.seed)
+    with run.timing("test"):
+        test = Summary.of(tester.play(policy, count, seed_for(seed, Stream.EVALUATION, run.tests)))
+    if settings.needs_probes:
+        with run.timing("collect"):
+            probes = tester.play(policy, count, seed_for(seed, Stream.CURRICULUM, run.tests))
+            method.store_probes(probes, run.progress)
+            run.tally.other_steps += sum(len(episode.action) for episode in probes)
+    run.note_test(test)
+
+
+@contextmanager
+def _on_hardware(config: LaunchConfig) -> Iterator[torch.device]:
+    """Keeps to those of the listed cores that this machine has, if it has any."""
+    device, index, before = config.device, config.hwid, usable_cores()
+    if device == "auto" and config.hardware__gpu and torch.cuda.is_available():
+        device = f"cuda:{config.hardware__gpu[index]}"
+    low = config.hardware__cpu_min[index] if config.hardware__cpu_min else 0
+    high = config.hardware__cpu_max[index] if config.hardware__cpu_max else max(before)
+    cores = [core for core in before if low <= core <= high] or before
+    pin = getattr(os, "sched_setaffinity", lambda *_: None)
+    pin(0, cores)
+    torch.set_num_threads(config.num_threads or min(len(cores), torch.get_num_threads()))
+    try:
+        yield pick_device(LoopConfig(device=device))
+    finally:
+        pin(0, before)

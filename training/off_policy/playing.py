@@ -1,0 +1,91 @@
+"""Playing episodes on a robot."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from algos.her import Episode
+from algos.off_policy import Agent
+from envs.robots.contract import Start, Vector
+from envs.robots.rewards import has_moved, pay
+from envs.robots.simulators import make_robot
+from training.off_policy.settings import OffPolicySettings
+
+Policy = Callable[[Vector], Vector]  # an observation's action, in [-1, 1]
+
+
+def policy_of(agent: Agent, *, explore: bool) -> Policy:
+    def act(observation: Vector) -> Vector:
+        seen = torch.as_tensor(observation[None], dtype=torch.float32, device=agent.device)
+        return agent.act(seen, explore=explore)[0].cpu().numpy()
+
+    return act
+
+
+class Player:
+    """One robot, with the episode that it is in."""
+
+    def __init__(self, settings: OffPolicySettings, *, shown: bool = False) -> None:
+        self.robot = make_robot(settings.robot, shown=shown)
+        self.is_playing = False
+        self._config = settings.robot
+        low, high = map(np.array, settings.action_box())
+        self._centre, self._half = (high + low) / 2, (high - low) / 2
+
+    def begin(self, seed: int, start: Start | None = None) -> None:
+        self._states = [self.robot.reset(seed, start)]
+        self._actions: list[Vector] = []
+        self._rewards: list[float] = []
+        self.is_playing = True
+
+    def step(self, policy: Policy) -> Episode | None:
+        """Returns the episode if this step ends it."""
+        states, action = self._states, policy(self._states[-1].observation)
+        goal = states[-1].observation[-self._config.spec.goal_dim :]
+        states.append(self.robot.step(self._centre + self._half * action))
+        paid = pay(self._config, achieved=states[-1].achieved, goal=goal, first=states[0].achieved)
+        self._actions.append(action)
+        self._rewards.append(float(paid.reward))
+        if not paid.terminal and len(self._actions) < self._config.episode_length:
+            return None
+        self.is_playing = False
+        return Episode(
+            observation=np.array([state.observation for state in states]),
+            achieved=np.array([state.achieved for state in states]),
+            action=np.array(self._actions),
+            reward=np.array(self._rewards),
+            terminated=bool(paid.terminal),
+            success=bool(paid.success),
+        )
+
+    def play(self, policy: Policy, count: int, seed: int) -> list[Episode]:
+        """Whole episodes, from the task's full distribution."""
+        episodes = []
+        for own in np.random.default_rng(seed).integers(2**31, size=count).tolist():
+            self.begin(own)
+            while (episode := self.step(policy)) is None:
+                pass
+            episodes.append(episode)
+        return episodes
+
+
+@dataclass(frozen=True, kw_only=True)
+class Summary:
+    """Means over episodes."""
+
+    reward: float
+    length: float
+    success_rate: float
+    moved: float  # the share in which the achieved goal ended elsewhere than it began
+
+    @classmethod
+    def of(cls, episodes: list[Episode]) -> "Summary":
+        reward, length, success_rate, moved = np.mean(list(map(figures_of, episodes)), 0).tolist()
+        return cls(reward=reward, length=length, success_rate=success_rate, moved=moved)
+
+
+def figures_of(episode: Episode) -> list[float]:
+    moved = has_moved(episode.achieved[-1], episode.achieved[0])
+    return [float(x) for x in (episode.reward.sum(), len(episode.reward), episode.success, moved)]

@@ -1,0 +1,57 @@
+"""Nested YAML files, read as text by the path of each key. No tag in them is acted on."""
+
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+
+import yaml
+
+from run_store.text import read_text
+from training.user_files import MAX_CONFIG_BYTES
+
+MAX_DEPTH = 10
+MAX_KEYS = 5000
+
+
+def read_tree(path: Path) -> dict[str, list[str]]:
+    """By `a.b.c`, the key's values: one, or those of its list. A list in that list is its words."""
+    text = read_text(path, MAX_CONFIG_BYTES)
+    try:
+        root = yaml.compose(text, yaml.SafeLoader)
+    except yaml.YAMLError as error:
+        raise ValueError(f"{path} is not valid: {' '.join(str(error).split())}.") from None
+    except RecursionError:
+        raise ValueError(f"{path} is nested over {MAX_DEPTH} deep. Is it the right file?") from None
+    if not isinstance(root, yaml.MappingNode):
+        raise ValueError(f"{path} should be a mapping, such as agent: {{type: sac}}.")
+    tree: dict[str, list[str]] = {}
+    for count, (name, node) in enumerate(islice(_nodes(root, (), path), MAX_KEYS + 1)):
+        if count == MAX_KEYS:
+            raise ValueError(f"{path} has over {MAX_KEYS:,} keys. Is it the right file?")
+        if name in tree:
+            raise ValueError(f"{path} sets {name} twice. Keep one.")
+        if not isinstance(node, yaml.MappingNode) and not node.tag.endswith(":null"):
+            tree[name] = [_words(each, name, path) for each in _items(node)]
+    return tree
+
+
+def _nodes(
+    mapping: yaml.MappingNode, above: tuple[str, ...], path: Path
+) -> Iterator[tuple[str, yaml.Node]]:
+    if len(above) >= MAX_DEPTH:
+        raise ValueError(f"{path} is nested over {MAX_DEPTH} deep. Is it the right file?")
+    for key, node in mapping.value:
+        keys = (*above, _words(key, "a key", path).strip())
+        yield ".".join(keys), node
+        if isinstance(node, yaml.MappingNode):
+            yield from _nodes(node, keys, path)
+
+
+def _items(node: yaml.Node) -> list[yaml.Node]:
+    return node.value if isinstance(node, yaml.SequenceNode) else [node]
+
+
+def _words(node: yaml.Node, name: str, path: Path) -> str:
+    if not all(isinstance(each, yaml.ScalarNode) for each in _items(node)):
+        raise ValueError(f"{path}: {name} is nested too deep. Give it plain values.")
+    return " ".join(each.value for each in _items(node))
