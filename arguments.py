@@ -4,7 +4,7 @@ import signal
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
-from functools import wraps
+from functools import partial, wraps
 from pathlib import Path
 from typing import Any, Generic, Literal, ParamSpec, TypeVar
 
@@ -12,7 +12,9 @@ from pydantic import TypeAdapter
 
 from algos.config import ALGO_DEFAULTS
 from envs.families import resolve
+from envs.plugins import is_plugin
 from envs.variants import spelt_out
+from paired.config import PLR_DEFAULTS, CurationConfig
 from run_store.config import FolderConfig, expand
 from run_store.meta import read_meta
 from training.appo.config import ExperimentFolder
@@ -26,6 +28,7 @@ from training.parser import Parser as Parser
 from training.parser import Vocabulary
 from training.parser import describe as describe
 from training.parser import parse_config as parse_config
+from training.plugin_flags import admit, own_flags, with_values
 from training.settings import FLAGS, SECTIONS, Section, Settings
 from training.user_files import read_config
 from training.yaml_trees import read_tree
@@ -128,7 +131,7 @@ def parse(argv: Sequence[str] | None = None) -> Arguments[Settings]:
 
     defaults = resolve(given["env_name"]).family.defaults if "env_name" in given else {}
     folder = Section("folder", "", FolderConfig).build({**defaults, **given})
-    settings = settings_from(_stored(folder.path, ON_POLICY) | given | asdict(folder))
+    settings = settings_from(_over(_stored(folder.path, ON_POLICY), given) | asdict(folder))
 
     changes_since(_stored(folder.path, ON_POLICY), settings)
     check_together(settings)
@@ -140,17 +143,46 @@ def parse_appo(argv: Sequence[str] | None = None) -> Arguments[APPOSettings]:
     given = _given(ASYNCHRONOUS, ASYNCHRONOUS.parser(_TRAIN, _FLAT_CONFIG), argv)
     folder = Section("folder", "", ExperimentFolder).build(given)
     stored = _stored(folder.path, ASYNCHRONOUS)
-    settings = APPOSettings.with_defaults(stored | given | asdict(folder))
+    settings = APPOSettings.with_defaults(_over(stored, given) | asdict(folder))
     settings.changes_since(stored)
     settings.check()
     return Arguments(settings=settings, idle=sorted(settings.idle_flags() & given.keys()))
 
 
 def _given(vocabulary: Vocabulary, parser: Parser, argv: Sequence[str] | None) -> dict[str, Any]:
-    namespace, given = parser.read(argv), {}
-    if namespace.config:
-        given = vocabulary.from_file(read_config(expand(namespace.config)), namespace.config)
-    return given | dict(vocabulary.canonical(name, text) for name, text in namespace.pairs)
+    """By flag name. Code that is named there is imported, and its settings become flags."""
+    words = sys.argv[1:] if argv is None else argv
+    typed = {name.lstrip("-"): text for name, text in typed_flags(words)}
+    in_file = read_config(expand(typed["config"])) if typed.get("config") else []
+    named = _naming_code({key.strip("- ").lower(): text for key, text in in_file} | typed)
+    specs = admit({flag: text for flag, text in named.items() if flag in vocabulary.flags})
+    own = own_flags(specs, [*vocabulary.flags, *vocabulary.aliases, "config", "help"])
+    parser.add_plain("The settings of your own code", own)
+    namespace = parser.read(argv)
+    given: dict[str, Any] = {key: text for key, text in in_file if key in own}
+    given |= vocabulary.from_file(
+        [pair for pair in in_file if pair[0] not in own], namespace.config
+    )
+    given |= dict(vocabulary.canonical(name, text) for name, text in namespace.pairs)
+    values = {name: given.pop(name) for name in own if name in given}
+    if own:
+        given["plugin_settings"] = partial(with_values, own, values, given.get("plugin_settings"))
+    return given | specs
+
+
+def _naming_code(typed: dict[str, str]) -> dict[str, str]:
+    """`--env` is `--env_name`, and a strategy that names code is `--score`."""
+    strategy = typed.get("level_replay_strategy", "")
+    others = {"env_name": typed.get("env", ""), "score": strategy if is_plugin(strategy) else ""}
+    return others | typed
+
+
+def _over(stored: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
+    """The stored settings under the given ones. So too for the settings of the user's own code."""
+    values = {**stored, **given}
+    if callable(merge := values.get("plugin_settings")):
+        values["plugin_settings"] = merge(stored.get("plugin_settings", "{}"))
+    return values
 
 
 def _stored(folder: Path, vocabulary: Vocabulary) -> dict[str, Any]:
@@ -171,6 +203,10 @@ def settings_from(values: Mapping[str, Any]) -> Settings:
     """These values, by flag name, over the learner's defaults and the family's."""
     env = resolve(values.get("env_name", FLAGS["env_name"].info.default))
     of_algo = ALGO_DEFAULTS.get(str(FLAGS["algo"].read(values.get("algo"))), {})
+    if Section("", "", CurationConfig).build(values).use_plr:
+        of_algo = of_algo | PLR_DEFAULTS
+    if values.get("score"):
+        values = {**values, "level_replay_strategy": "own"}
     settings = Settings.from_flags(
         {**env.family.defaults, **of_algo, **values, "env_name": env.name}
     )

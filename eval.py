@@ -4,6 +4,7 @@ import sys
 from collections.abc import Sequence
 
 from arguments import parse_config, report_errors, typed_flags
+from envs import plugins
 from training.appo.config import PlayConfig
 from training.config import EvalConfig
 
@@ -20,6 +21,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         "For a Doom or APPO run, see --experiment NAME --help."
     )
     config: EvalConfig = parse_config(EvalConfig, "gradus eval", description, argv)
+    _allow(config.plugins, *config.env_names.split(","), config.cvar_env)
     from training.comparison import compare  # loads torch
 
     if config.num_processes:
@@ -35,6 +37,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     print(f"{config.num_episodes} episodes on each environment, after {steps} steps:")
     print(comparison.as_text())
     print(f"Wrote {comparison.path}" + (", and GIFs in videos/ beside it" * config.record_video))
+    if config.cvar:
+        print(f"Wrote {comparison.beside('-worst.png')}, the first run's worst levels")
     if config.curve:
         print(f"Wrote {comparison.beside('-curve.csv')} and {comparison.beside('-curve.png')}")
     return 1 if comparison.failures else 0
@@ -43,6 +47,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _play(argv: Sequence[str] | None) -> int:
     description = "Play one run's policy on its task or on others, and write its transfer table."
     config: PlayConfig = parse_config(PlayConfig, "gradus eval", description, argv)
+    _allow(config.plugins, config.env_name)
     from training.appo.play import play  # loads torch
 
     played = play(config)
@@ -52,6 +57,11 @@ def _play(argv: Sequence[str] | None) -> int:
         print(played.by_modifications.reset_index().to_string(float_format="%.2f", index=False))
     print("Wrote", *played.paths)
     return 0
+
+
+def _allow(code: Sequence[str], *environments: str) -> None:
+    for name in (*code, *filter(plugins.is_plugin, environments)):
+        plugins.allow(name)
 
 
 if __name__ == "__main__":

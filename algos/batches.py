@@ -7,6 +7,7 @@ from torch import Tensor
 from algos.contract import Rollout, Targets
 from algos.observations import ObservationTable
 from envs.contract import Observation
+from models.distributions import Categorical, Distribution
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,14 +29,20 @@ class Samples:
     """Sample number step * slots + slot, for every step of a rollout."""
 
     def __init__(
-        self, rollout: Rollout, targets: Targets, advantage: Tensor, *, merge_equal: bool
+        self,
+        rollout: Rollout,
+        targets: Targets,
+        advantage: Tensor,
+        *,
+        merge_equal: bool,
+        distribution: Distribution | None = None,
     ) -> None:
         self._rollout = rollout
         self._observations = ObservationTable(rollout.observation, merge_equal=merge_equal)
-        action = rollout.action.view(-1, 1)
+        action, logits = rollout.action.flatten(0, 1), rollout.logits.flatten(0, 1)
         self._columns = {
-            "action": action,
-            "log_prob": rollout.logits.flatten(0, 1).log_softmax(dim=-1).gather(-1, action),
+            "action": action.view(len(action), -1),
+            "log_prob": (distribution or Categorical()).log_prob(logits, action)[:, None],
             "values": rollout.values.flatten(0, 1),
             "target": targets.value.view(-1, 1),
             "advantage": advantage.view(-1, 1),

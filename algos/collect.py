@@ -1,6 +1,7 @@
 """Playing rollouts."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Generic, Protocol, TypeVar, cast
 
 import torch
@@ -48,11 +49,16 @@ class Collector(Generic[Env]):
         self._so_far = torch.zeros(2, self.env.num_slots, device=self.env.device)
 
     @torch.no_grad()
-    def collect(self, num_steps: int, source: LevelSource | None = None) -> Rollout:
-        """Play on. A finished slot takes the next level of `source`, or else repeats its own."""
+    def collect(
+        self, num_steps: int, source: LevelSource | None = None, *, to_learn: bool = True
+    ) -> Rollout:
+        """Play on. A finished slot takes the next level of `source`, or else repeats its own.
+
+        A rollout that is not `to_learn` from has no observations.
+        """
         noise = self.learner.noise(num_steps, self.env.num_slots)
         first_observation, first_memory = self._observation, self._memory.clone()
-        decisions, steps = self._play(noise, source)
+        decisions, steps = self._play(noise, source, to_learn)
 
         reward, terminated = _stack(steps, "reward"), _stack(steps, "terminated")
         done = terminated | _stack(steps, "truncated")
@@ -63,7 +69,9 @@ class Collector(Generic[Env]):
         observations = [first_observation, *(step.observation for step in steps[:-1])]
         return Rollout(
             observation={
-                key: torch.stack([o[key] for o in observations]) for key in observations[0]
+                key: torch.stack([o[key] for o in observations])
+                for key in observations[0]
+                if to_learn
             },
             action=_stack(decisions, "action"),
             logits=_stack(decisions, "logits"),
@@ -78,7 +86,9 @@ class Collector(Generic[Env]):
         )
 
     @torch.inference_mode()
-    def _play(self, noise: Tensor, source: LevelSource | None) -> tuple[list[Decision], list[Step]]:
+    def _play(
+        self, noise: Tensor, source: LevelSource | None, to_learn: bool
+    ) -> tuple[list[Decision], list[Step]]:
         feed = _Feed(cast(Environment, self.env), source, self._chunk)
         decisions, steps = [], []
         for time, step_noise in enumerate(noise):
@@ -90,7 +100,7 @@ class Collector(Generic[Env]):
             self._observation = step.observation
             feed.count(step)
             decisions.append(decision)
-            steps.append(step)
+            steps.append(step if to_learn else replace(step, observation={}))
         feed.close()
         return decisions, steps
 

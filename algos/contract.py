@@ -40,6 +40,7 @@ class Targets:
     advantage: Tensor  # not standardised
     value: Tensor  # advantage plus the rollout's value
     chosen: Tensor | None = None  # the steps to learn from, if not all
+    reward_scale: float | Tensor = 1.0  # the raw reward that one of those units stands for
 
 
 class Actor(Protocol):

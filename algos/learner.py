@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from algos.config import PPOConfig
-from algos.contract import Rollout, Targets
+from algos.contract import Rollout, Targets, noise_shape
 from algos.returns import ReturnNormaliser, gae, td_errors
 from models.actor_critic import ActorCritic
 from models.designer import DesignerPolicy
@@ -28,7 +28,9 @@ class GradientLearner:
         self._generator = torch.Generator().manual_seed(seed)
 
     def noise(self, steps: int, slots: int) -> Tensor:
-        return torch.rand(steps, slots, generator=self._generator).to(self._device)
+        return torch.rand(steps, slots, *noise_shape(self.policy), generator=self._generator).to(
+            self._device
+        )
 
     def assess(self, rollout: Rollout) -> Targets:
         config, value, done = self.config, rollout.value, rollout.done
@@ -49,6 +51,7 @@ class GradientLearner:
             td_error=td_error,
             advantage=advantage,
             value=advantage + value,
+            reward_scale=1.0 if config.no_ret_normalization else self._normaliser.deviation,
         )
 
     def state_dict(self) -> dict[str, Any]:

@@ -16,6 +16,7 @@ from algos.learner import GradientLearner
 from algos.mixreg import draw_pairs, mix
 from models.actor_critic import ActorCritic
 from models.designer import DesignerPolicy
+from models.distributions import Gaussian
 from models.parallel import map_chunks
 
 
@@ -42,11 +43,15 @@ class PPO(GradientLearner):
         self._regularisers = regularisers or RegulariserConfig()
         self._drac = UCBDrAC(self._regularisers) if self._regularisers.use_ucb else None
         self._encode_once = encode_once and not (self._drac or self._regularisers.use_mixreg)
+        distribution = getattr(policy, "distribution", None)
+        self._gaussian = distribution if isinstance(distribution, Gaussian) else None
         self._chunk = None if policy.learns_from_sequences else chunk
 
     def update(self, rollout: Rollout, targets: Targets) -> dict[str, float]:
         advantage = self._advantage(targets)
-        samples = Samples(rollout, targets, advantage, merge_equal=self._encode_once)
+        samples = Samples(
+            rollout, targets, advantage, merge_equal=self._encode_once, distribution=self._gaussian
+        )
         chosen = {}
         if self._drac:
             chosen["augmentation"] = float(self._drac.choose(float(targets.value.mean())))
@@ -81,9 +86,16 @@ class PPO(GradientLearner):
         """The loss, and its three terms for the log."""
         config = self.config
         new = self.policy(batch.observation, batch.rows, batch.memory, batch.done)
-        log_policy = new.logits.log_softmax(dim=-1)
-        pg_loss, value_loss = self._losses(batch, log_policy.gather(-1, batch.action), new.values)
-        entropy = losses.entropy(log_policy)
+        if self._gaussian:
+            log_prob = self._gaussian.log_prob(new.logits, batch.action)[..., None]
+            pg_loss, value_loss = self._losses(batch, log_prob, new.values)
+            entropy = self._gaussian.entropy(new.logits).mean()
+        else:
+            log_policy = new.logits.log_softmax(dim=-1)
+            pg_loss, value_loss = self._losses(
+                batch, log_policy.gather(-1, batch.action), new.values
+            )
+            entropy = losses.entropy(log_policy)
         loss = pg_loss + config.value_loss_coef * value_loss - config.entropy_coef * entropy
         if self._drac and luck is not None:
             loss = loss + self._drac.loss(self.policy, batch, new, luck)

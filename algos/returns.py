@@ -50,6 +50,12 @@ class ReturnNormaliser:
         self._returns, self._moments = returns[-1].clone(), moments[-1].clone()
         return (raw / (variance + 1e-8).sqrt()[:, None]).clamp(-10, 10).to(reward.dtype)
 
+    @property
+    def deviation(self) -> Tensor:
+        """What rewards are now divided by."""
+        count, total, squares = self._moments
+        return ((squares / count - (total / count) ** 2).clamp(min=0) + 1e-8).sqrt().float()
+
     def state_dict(self) -> dict[str, Any]:
         return {"returns": self._returns, "moments": self._moments}
 

@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from analysis.replay_weights import MAX_ROWS, Weights, read_weights
+from analysis.replay_weights import MAX_ROWS, Weights, read_shares, read_weights
 from analysis.runs import Run
 from envs.config import EnvConfig
 from envs.families import resolve
@@ -39,6 +40,8 @@ def curriculum_of(
         likeliest: Give each row's whole probability to its likeliest level.
         rows: Of more rows than this, take an even sample.
     """
+    if (run.folder / "curriculum.csv").is_file():
+        return _logged(run.folder, most, likeliest)
     weights = list(read_weights(run.folder, most, samples=rows))
     if not weights:
         return Curriculum()
@@ -82,6 +85,14 @@ def mean_curriculum(curricula: Sequence[Curriculum]) -> Curriculum:
         common = by_time.mean()[by_time.size() == len(curricula)]
         shares[name] = common if len(common) else curricula[0].shares[name]
     return replace(curricula[0], shares=shares)
+
+
+def _logged(folder: Path, most: int, likeliest: bool) -> Curriculum:
+    """Of a run whose levels are data, which measured them itself."""
+    if likeliest:
+        raise ValueError(f"{folder} keeps no weights of single levels. Leave out --max.")
+    shares = {name: table[: most or None] for name, table in read_shares(folder).items()}
+    return Curriculum(shares=shares)
 
 
 def _only_likeliest(row: Weights) -> Weights:

@@ -1,5 +1,7 @@
 """The part of a report that shows the levels."""
 
+from pathlib import Path
+
 from matplotlib.figure import Figure
 from matplotlib.image import imread
 from matplotlib.lines import Line2D
@@ -39,7 +41,7 @@ def add_curricula(page: Page, conditions: list[Condition]) -> None:
 def _add_curriculum(page: Page, name: str, runs: list[Run]) -> None:
     """Only of our own runs: a seed of the original code's may be another level today."""
     runs = [run for run in runs if run.is_ours]
-    replaying = [run for run in runs if run.args.get("level_replay_strategy") not in _UNIFORM]
+    replaying = list(filter(_replays, runs))
     first = curriculum_of(replaying[0], rows=_ROWS) if replaying else None
     screenshots = (
         sorted(runs[0].folder.glob("screenshots/*.png"), key=natural_order) if runs else []
@@ -53,11 +55,23 @@ def _add_curriculum(page: Page, name: str, runs: list[Run]) -> None:
         page.heading(f"Most replayed by {name}", level=4)
         page.text(f"In {replaying[0].folder.name}, with their replay probability.")
         page.figure(f"most-replayed-{name}", draw_levels(first))
+    elif runs and (strip := runs[0].folder / "most_replayed.png").is_file():
+        page.heading(f"Most replayed by {name}, at the end of {runs[0].folder.name}", level=4)
+        page.figure(f"most-replayed-{name}", draw_picture(strip))
     elif screenshots:
         page.heading(f"The last levels of {name}", level=4)
-        picture = imread(screenshots[-1])
-        figure = Figure(figsize=(10, 10 * picture.shape[0] / picture.shape[1] + 0.1))
-        axes = figure.subplots()
-        axes.imshow(picture)
-        axes.set_axis_off()
-        page.figure(f"last-levels-{name}", figure)
+        page.figure(f"last-levels-{name}", draw_picture(screenshots[-1]))
+
+
+def _replays(run: Run) -> bool:
+    scored = run.args.get("level_replay_strategy") not in _UNIFORM
+    return scored or bool(run.args.get("curriculum")) or run.args.get("ued_algo") == "sfl"
+
+
+def draw_picture(path: Path) -> Figure:
+    picture = imread(path)
+    figure = Figure(figsize=(10, min(10, 10 * picture.shape[0] / picture.shape[1] + 0.1)))
+    axes = figure.subplots()
+    axes.imshow(picture)
+    axes.set_axis_off()
+    return figure

@@ -7,6 +7,7 @@ from itertools import islice
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from analysis.significance import Floats
@@ -52,6 +53,17 @@ def read_weights(folder: Path, most: int = 0, *, samples: int = MAX_ROWS) -> Ite
         if held.any() and (not steps or row < len(steps)):
             step, total = steps[row] if steps else None, weights[held].sum()
             yield Weights(row=row, step=step, seeds=seeds[held], probability=weights[held] / total)
+
+
+def read_shares(folder: Path) -> dict[str, pd.DataFrame]:
+    """curriculum.csv, by feature: a row for each step, and a column for each value."""
+    path = folder / "curriculum.csv"
+    found: dict[str, dict[float, dict[float, float]]] = {}
+    for step, feature, *lists in csv.reader(islice(_whole_lines(path), 1, None)):
+        values, shares = (_numbers(path, text, " ") for text in lists)
+        found.setdefault(feature, {})[float(step)] = dict(zip(values, shares, strict=True))
+    tables = {name: pd.DataFrame.from_dict(rows, "index") for name, rows in found.items()}
+    return {name: table.fillna(0).sort_index().sort_index(axis=1) for name, table in tables.items()}
 
 
 def _changes(folder: Path) -> Iterator[str]:

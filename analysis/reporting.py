@@ -20,6 +20,7 @@ from analysis.runs import Run, axis_label
 from analysis.scores import Scores, scores_of_runs, scores_of_table
 from analysis.selection import relabel
 from analysis.study import Study, studies
+from analysis.worst_cases import add_worst_cases
 from envs.families import display_name
 from run_store.config import expand
 from run_store.search import run_folders, what_is_in
@@ -109,6 +110,7 @@ def _add_study(page: Page, study: Study, config: ReportConfig) -> tuple[list[str
         "first condition, Holm-corrected over this table."
     )
     page.table("tasks", findings.task_table(study, config.pvalue))
+    add_worst_cases(page, study.scores)
     if study.conditions:
         page.heading("What differs between the conditions, and what a run has spent")
         page.table("settings", findings.settings_table(study))

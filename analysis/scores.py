@@ -32,6 +32,8 @@ class Scores:
     ranges: dict[str, tuple[float, float]] = field(default_factory=dict)  # Procgen's, by task
     condition: Condition | None = None  # None for a table
     notices: list[str] = field(default_factory=list)
+    worst_case: dict[str, Floats] = field(default_factory=dict)  # by `cvar_<percentage>:<env>`
+    worst_levels: Path | None = None  # a picture
 
     @property
     def tasks(self) -> list[str]:
@@ -105,7 +107,13 @@ def scores_of_table(path: Path, config: ReportConfig) -> Scores:
     if metric not in by_metric:
         raise ValueError(f"{path} has no {metric}. For --metric, it has {listed(by_metric)}.")
     stratum = pd.DataFrame(by_metric[metric]).dropna(axis=1, how="all")
-    return Scores(label=path.stem, metric=metric, strata=[stratum])
+    return Scores(
+        label=path.stem,
+        metric=metric,
+        strata=[stratum],
+        worst_case={k: x[np.isfinite(x)] for k, x in table.rows.items() if k.startswith("cvar_")},
+        worst_levels=path.with_name(f"{path.stem}-worst.png"),
+    )
 
 
 def _final(run: Run, metric: str) -> dict[str, float]:

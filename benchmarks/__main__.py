@@ -6,7 +6,18 @@ from importlib import import_module
 
 from training.allocator import use_huge_pages
 
-SUITES = ("simulator", "ppo", "replay", "memory", "mazes", "pixels", "doom", "robots", "logs")
+SUITES = (
+    "simulator",
+    "ppo",
+    "replay",
+    "memory",
+    "mazes",
+    "curricula",
+    "pixels",
+    "doom",
+    "robots",
+    "logs",
+)
 
 parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
 parser.add_argument("--only", nargs="+", choices=SUITES, default=SUITES)

@@ -54,7 +54,8 @@ def run() -> Iterator[Row]:
     if not 1 <= sizes[1] / sizes[0] < 1.01:  # theirs also reads the achieved goal: 3 more inputs
         raise RuntimeError("The two networks differ in size.")
     rows = rng.random((10**6, method.buffer.rows.shape[1]), dtype=np.float32)
-    buffers = {"uniform": Replay(*rows.shape), "prioritised": PrioritisedReplay(*rows.shape, 0.6)}
+    size, width = rows.shape
+    buffers = {"uniform": Replay(size, width), "prioritised": PrioritisedReplay(size, width, 0.6)}
     for buffer in buffers.values():
         buffer.add(rows)
     ours, theirs, *draws = seconds(

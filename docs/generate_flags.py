@@ -6,6 +6,7 @@ from algos.config import ALGO_DEFAULTS
 from analysis.config import CurriculumConfig, NormConfig, PlotConfig, ReportConfig
 from arguments import ALIASES
 from envs.families import FAMILIES
+from paired.config import PLR_DEFAULTS
 from run_store.config import BoardConfig
 from train_scripts.grids import GridConfig
 from train_scripts.sweep_config import SweepConfig
@@ -61,6 +62,7 @@ def flag_reference() -> str:
     tables["Other names"] = [(f"`--{name}`", alias.help) for name, alias in ALIASES.items()]
     defaults = {f"on {family.title}": family.defaults for family in FAMILIES if family.defaults}
     defaults |= {f"under `--algo {algo}`": values for algo, values in ALGO_DEFAULTS.items()}
+    defaults["under `--use_plr`"] = PLR_DEFAULTS
     for where, values in defaults.items():
         tables[f"Defaults {where}"] = [(f"`--{name}`", str(x)) for name, x in values.items()]
     for section in APPOSettings.SECTIONS:

@@ -1,5 +1,6 @@
 """Settings of the environment."""
 
+import json
 from typing import Literal
 
 from pydantic import ConfigDict, Field, field_validator
@@ -9,7 +10,8 @@ from pydantic.dataclasses import dataclass
 @dataclass(frozen=True, kw_only=True, config=ConfigDict(extra="forbid"))
 class EnvConfig:
     env_name: str = Field(
-        default="bigfish", description="The task, such as MultiRoom-N4-Random, or a maze file."
+        default="bigfish",
+        description="Such as MultiRoom-N4-Random; a maze file; a Gymnasium id; or file.py:name.",
     )
     view: Literal["full", "partial"] = Field(
         default="full", description="The agent sees the whole grid, or a square ahead of it."
@@ -32,6 +34,16 @@ class EnvConfig:
     wide_aspect_ratio: bool = Field(default=False, description="Draw 256x144 instead.")
     res_w: int = Field(default=128, ge=36, le=640, description="The width that it is resized to.")
     res_h: int = Field(default=72, ge=36, le=480, description="The height.")
+    plugin_settings: str = Field(
+        default="{}", description="The settings of your own code, as JSON. Each is a flag too."
+    )
+
+    @field_validator("plugin_settings")
+    @classmethod
+    def _is_a_mapping(cls, text: str) -> str:
+        if not isinstance(json.loads(text), dict):
+            raise ValueError("it should be a JSON mapping")
+        return text
 
     @property
     def rendered(self) -> tuple[int, int]:

@@ -3,6 +3,7 @@
 A level is data, such as a seed or a layout. A batch of levels is a tensor [levels, ...].
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Protocol, runtime_checkable
 
@@ -89,6 +90,12 @@ def is_continuous(task: Task) -> bool:
     return getattr(task, "continuous", False)
 
 
+def solves(task: Task) -> Callable[[Tensor], Tensor] | None:
+    """Tells from episodes' returns which were solved. None if the task has no such notion."""
+    threshold = getattr(task, "solved_from", None)
+    return None if threshold is None else lambda returns: returns >= threshold
+
+
 def action_heads(task: Task) -> tuple[int, ...]:
     """The independent choices that an action is the product of."""
     return getattr(task, "action_heads", (task.num_actions,))
@@ -105,6 +112,21 @@ class MeasurableTask(Protocol):
         """What makes each level hard, by name, [levels]. Infinity stands for impossible."""
 
 
+@runtime_checkable
+class SolvedTask(Protocol):
+    def optimal_returns(self, levels: Tensor) -> Tensor:
+        """The highest return that each level allows, [levels]."""
+
+
+@runtime_checkable
+class EditableTask(Protocol):
+    def spell_out(self, levels: Tensor) -> Tensor:
+        """The levels that seeds stand for, in the form that can be edited."""
+
+    def edit(self, levels: Tensor, edits: int, generator: torch.Generator) -> Tensor:
+        """A child of each level, after so many random changes. They are on the CPU."""
+
+
 class DesignEnvironment(Playable, Protocol):
     """Each episode builds a level, in exactly `num_steps` steps. It is reset with seeds."""
 
@@ -116,5 +138,6 @@ class DesignEnvironment(Playable, Protocol):
         """The levels built, [slots, ...], which the task's environments can play."""
 
 
+@runtime_checkable
 class DesignableTask(Task, Protocol):
     def make_design(self, num_slots: int, device: torch.device) -> DesignEnvironment: ...

@@ -6,8 +6,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+from envs import plugins
 from envs.config import EnvConfig
 from envs.doom.catalogue import GAME_BYTES, SCENARIOS
 from envs.grid.mazes import catalogue as mazes
@@ -37,6 +38,7 @@ class Family:
         has_tasks: Whether `--task` chooses among variants, and `--env_frameskip` counts.
         has_last_frame: Whether an episode that a time limit cuts off can be valued.
         slot_bytes: The memory that one slot takes, where that is much.
+        is_foreign: Its code is not ours. Only the task can tell what it does, and it is checked.
         names: Lists the full name of every task.
         build: Makes a task. It is told how many levels will be played again and again.
         survey: Makes what describes a task's seeded levels to the analysis.
@@ -51,6 +53,7 @@ class Family:
     has_tasks: bool = False
     has_last_frame: bool = True
     slot_bytes: int = 0
+    is_foreign: bool = False
     names: Callable[[], list[str]]
     build: Callable[[EnvConfig, int], "Task"]
     survey: Callable[[EnvConfig], "Survey"] = _played_survey
@@ -90,6 +93,21 @@ def _doom_task(config: EnvConfig, levels_in_use: int) -> "Task":
     from envs.doom.task import DoomTask
 
     return DoomTask(config)
+
+
+def _gym_task(config: EnvConfig, levels_in_use: int) -> "Task":
+    from envs.gym.task import factory_of
+
+    return gym_task_of(factory_of(config))
+
+
+def gym_task_of(factory: Callable[[], Any]) -> "Task":
+    """The task of a function that makes a Gymnasium environment."""
+    from envs.gym.box import BoxTask
+    from envs.gym.task import GymTask, declared
+
+    sample = factory()
+    return (GymTask if declared(sample, "level_box") is None else BoxTask)(factory, sample)
 
 
 _OF_DOOM = ("task", "env_frameskip", "render_size", "wide_aspect_ratio", "res_w", "res_h")
@@ -178,7 +196,18 @@ DOOM = Family(
     names=lambda: list(SCENARIOS),
     build=_doom_task,
 )
-FAMILIES = (MINIGRID, MAZES, DESIGNED_MAZES, PROCGEN, DOOM)
+GYMNASIUM = Family(
+    title="other Gymnasium environments",
+    defaults={"hidden_size": 64, "gamma": 0.99, "num_processes": 16, "final_num_test_seeds": 100},
+    unused=("view", "view_size", "distribution_mode", "paint_vel_info", *_OF_DOOM),
+    pixels=False,
+    solvable=False,
+    designable=True,
+    is_foreign=True,
+    names=list,
+    build=_gym_task,
+)
+FAMILIES = (MINIGRID, MAZES, DESIGNED_MAZES, PROCGEN, DOOM, GYMNASIUM)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -190,7 +219,8 @@ class Resolved:
 def resolve(name: str) -> Resolved:
     """Find a task by name, in any letter case, with or without its prefix and `-v0`.
 
-    Any other name that is a file, or looks like a path, is a drawn maze.
+    Any other is Gymnasium's if it is registered there or names code. Otherwise, one that is a file
+    or looks like a path is a drawn maze.
     """
     known = [Resolved(name=full, family=family) for family in FAMILIES for full in family.names()]
     short = short_name(name)
@@ -205,17 +235,25 @@ def resolve(name: str) -> Resolved:
             f"{name!r} could be {' or '.join(e.name for e in alike)}. Type it in full."
         )
 
+    if plugins.is_plugin(name) and not os.path.isfile(name):
+        return Resolved(name=plugins.full_spec(name), family=GYMNASIUM)
+
+    from gymnasium import registry
+
+    from envs.grid.catalogue import unplayable_names
+
+    foreign = [key for key in registry if not key.startswith(("MiniGrid-", "BabyAI-"))]
+    if same := [key for key in foreign if key.lower() == name.strip().lower()]:
+        return Resolved(name=same[0], family=GYMNASIUM)
     path = Path(os.path.expanduser(name))
     if os.path.isfile(path) or path.suffix or len(path.parts) > 1:
         return Resolved(name=os.path.abspath(path), family=MAZES)
-
-    from envs.grid.catalogue import unplayable_names
 
     if short in map(short_name, unplayable_names()):
         cause = f"{name} has rules or a generator that the grid simulator does not support"
     else:
         cause = f"Unknown environment {name!r}"
-    full_names = {short_name(env.name): env.name for env in known}
+    full_names = {short_name(full): full for full in [*foreign, *(env.name for env in known)]}
     nearest = [full_names[key] for key in get_close_matches(short, full_names, cutoff=0)]
     raise ValueError(f"{cause}. The nearest valid names are {', '.join(nearest)}.")
 

@@ -19,6 +19,13 @@ Strategy = Literal[
     "one_step_td_error",
     "uncertainty",
     "tscl_window",
+    "positive_value_loss",
+    "grounded_signed_value_loss",
+    "max_mc",
+    "learnability",
+    "mna",
+    "exact_regret",
+    "own",
 ]
 Transform = Literal[
     "rank", "power", "softmax", "eps_greedy", "max", "constant", "match", "match_rank"

@@ -23,12 +23,18 @@ class Steps:
     advantage: ArrayLike | None = None  # not standardised; gae, value_l1
     td_error: ArrayLike | None = None  # r + gamma * V' - V; one_step_td_error
     values: ArrayLike | None = None  # [steps, slots, critics]; uncertainty
+    raw_value: ArrayLike | None = None  # in the units of the raw reward; max_mc
+    episode_return: ArrayLike | None = None  # raw, so far; max_mc, learnability, mna, exact_regret
+    solved: ArrayLike | None = None  # whether that return counts as success; learnability, mna
+    optimal_return: ArrayLike | None = None  # of the level; exact_regret
+    gamma: float = 1.0  # those of `advantage`; mna
+    gae_lambda: float = 1.0
 
     def __post_init__(self) -> None:
         shape = tuple(np.shape(self.level))
         if len(shape) != 2 or 0 in shape:
             raise ValueError(f"level has shape {shape}. Give it as [steps, slots].")
-        for field in fields(self):
+        for field in fields(self)[:-2]:
             array = getattr(self, field.name)
             rank = 3 if field.name in ("logits", "values") else 2
             if array is not None and (np.ndim(array) != rank or np.shape(array)[:2] != shape):
@@ -48,7 +54,8 @@ class Steps:
 class Episodes:
     """The episodes of a rollout, in (step, slot) order of their last step.
 
-    Of an episode that spans rollouts, only the part inside this one is here.
+    Of an episode that spans rollouts, only the part inside this one is here. With `finished_only`,
+    those that the rollout cut off are left out.
 
     Attributes:
         level: The level played, [episodes].
@@ -58,7 +65,7 @@ class Episodes:
         began_here: False for each slot's first episode, which may be a remainder, [episodes].
     """
 
-    def __init__(self, steps: Steps) -> None:
+    def __init__(self, steps: Steps, *, finished_only: bool = False) -> None:
         self.steps = steps
         done, level = np.asarray(steps.done).astype(bool), np.asarray(steps.level)
         self.shape = done.shape
@@ -73,7 +80,10 @@ class Episodes:
         self._starts = np.concatenate([[0], stops[:-1]])
         slot, last_step = np.divmod(stops - 1, len(done))
         self._order = np.lexsort((slot, last_step))
+        if finished_only:
+            self._order = self._order[done[last_step, slot][self._order]]
         self.slot, last_step = slot[self._order], last_step[self._order]
+        self._last_step = last_step
         self.length = (stops - self._starts)[self._order]
         self.level = level[last_step, self.slot].astype(np.int64)
         self.finished = done[last_step, self.slot]
@@ -86,6 +96,10 @@ class Episodes:
     def mean(self, per_step: Array) -> Array:
         """Each episode's mean of a [steps, slots] array."""
         return self.sum(per_step) / self.length
+
+    def last(self, per_step: Array) -> Array:
+        """Each episode's last entry of a [steps, slots] array."""
+        return per_step[self._last_step, self.slot]
 
     def max(self, per_step: Array) -> Array:
         """Each episode's maximum of a [steps, slots] array."""

@@ -10,6 +10,7 @@ from level_replay.config import UNSCORED, PriorityConfig, SamplerConfig, Seconda
 from level_replay.draws import Drawer, Draws, Lookahead, Randomness
 from level_replay.episodes import Array, Episodes, Steps
 from level_replay.places import NOWHERE, Places
+from level_replay.regrets import RECORD_SCORES, RecordScore
 from level_replay.scoreboard import Scoreboard
 from level_replay.scores import STEP_SCORES, EpisodeMean, LevelScores, Score, StepScore
 from level_replay.tscl import LearningProgress
@@ -61,6 +62,7 @@ class LevelSampler:
         # A row for each fresh level still in play: the level, then each board's draws at the time.
         self._fresh = np.zeros((0, 1 + len(self.boards)), dtype=np.int64)
         self._lookahead: Lookahead | None = None
+        self.last_scores: LevelScores | None = None  # the primary strategy's, of the last rollout
 
     @property
     def levels(self) -> Array:
@@ -107,16 +109,24 @@ class LevelSampler:
         for index, board in enumerate(self.boards):
             board.count_draws(draws.place[draws.board == index])
 
-    def update(self, steps: Steps) -> None:
-        """Score the levels of a rollout. An episode still open is scored on what it has."""
+    def places_of(self, levels: Array) -> Array:
+        """Where each stands in `levels`, or -1."""
+        return self._places.find(levels)
+
+    def update(self, steps: Steps, *, finished_only: bool = False) -> None:
+        """Score the levels of a rollout. An episode still open is scored on what it has, or not."""
+        self.last_scores = None
         if all(board.score is None for board in self.boards):
             return
-        episodes = Episodes(steps)
+        episodes = Episodes(steps, finished_only=finished_only)
+        if not len(episodes.level):
+            return
         unknown = episodes.level[self._places.find(episodes.level) == NOWHERE]
         if len(unknown) and not self._places.is_buffer:
             raise ValueError(f"Level {unknown[0]} was played, but is not among the sampler's.")
 
         results = [b.score(episodes, b.draws) if b.score else None for b in self.boards]
+        self.last_scores = results[0]
         for board, result in zip(self.boards, results, strict=True):
             if result is not None:
                 places = self._places.find(result.level)
@@ -163,10 +173,18 @@ class LevelSampler:
         step_score = own or STEP_SCORES.get(priority.strategy)
         if step_score is not None and len(self.levels):
             score = EpisodeMean(step_score, self.config.max_score_coef)
+        elif priority.strategy in RECORD_SCORES and len(self.levels):
+            score = RecordScore(RECORD_SCORES[priority.strategy], self._places)
+        elif priority.strategy == "own" and own is None:
+            raise ValueError(
+                "The strategy own needs your score. Give it with --score, or as score=."
+            )
         elif priority.strategy == "tscl_window":
             score = LearningProgress(self._places, self.config.tscl_window_size)
         board = Scoreboard(priority, score, len(self.levels))
-        board.seen[:] = not self._places.is_buffer and not isinstance(score, EpisodeMean)
+        board.seen[:] = not self._places.is_buffer and not isinstance(
+            score, EpisodeMean | RecordScore
+        )
         return board
 
     def _ahead(self) -> Lookahead:

@@ -42,6 +42,11 @@ def value_l1(steps: Steps) -> Array:
     return np.abs(steps.get("advantage"))
 
 
+def positive_value_loss(steps: Steps) -> Array:
+    """max(A, 0)."""
+    return np.maximum(steps.get("advantage"), 0)
+
+
 def one_step_td_error(steps: Steps) -> Array:
     """|r + gamma * V' - V|."""
     return np.abs(steps.get("td_error"))
@@ -63,6 +68,7 @@ STEP_SCORES: dict[str, StepScore] = {
         min_margin,
         gae,
         value_l1,
+        positive_value_loss,
         one_step_td_error,
         uncertainty,
     )
@@ -79,6 +85,14 @@ def _policy(steps: Steps) -> Array:
 class LevelScores:
     level: Array  # [levels], distinct
     score: Array  # [levels]
+
+
+def by_level(episodes: Episodes, per_episode: Array) -> LevelScores:
+    """The mean over each level's episodes, with the levels in the order of their first."""
+    level, first, group = np.unique(episodes.level, return_index=True, return_inverse=True)
+    score = np.bincount(group, per_episode) / np.bincount(group)
+    order = np.argsort(first)
+    return LevelScores(level=level[order], score=score[order])
 
 
 class Score(Protocol):
@@ -113,10 +127,7 @@ class EpisodeMean:
             raise ValueError("The score is NaN or infinite on some steps. Check what it reads.")
         per_episode = episodes.mean(per_step)
         per_episode += self.max_coef * (episodes.max(per_step) - per_episode)
-        level, first, group = np.unique(episodes.level, return_index=True, return_inverse=True)
-        score = np.bincount(group, per_episode) / np.bincount(group)
-        order = np.argsort(first)
-        return LevelScores(level=level[order], score=score[order])
+        return by_level(episodes, per_episode)
 
     def state_dict(self) -> dict[str, Any]:
         return {}

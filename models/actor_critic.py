@@ -1,7 +1,7 @@
 """An encoder, an optional memory, an actor and one or more critics."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from models.config import NetworkConfig
-from models.distributions import Categorical
+from models.distributions import Categorical, Distribution, Gaussian
 from models.grid_encoders import MazeEncoder, PooledGridEncoder
 from models.memory import Memory
 from models.pixel_encoders import PixelEncoder
@@ -29,7 +29,7 @@ class Decision(Prediction):
 
 
 class ActorCritic(nn.Module):
-    """A policy over discrete actions.
+    """A policy over discrete actions, or if `continuous` a Gaussian with deviations of its own.
 
     Args:
         head_size: Units in a tanh layer of the actor's and of each critic's own. None: no layer.
@@ -46,6 +46,7 @@ class ActorCritic(nn.Module):
         critics: int,
         head_size: int | None,
         q_critic: bool = False,
+        continuous: bool = False,
     ) -> None:
         super().__init__()
         self.encoder = encoder
@@ -56,6 +57,8 @@ class ActorCritic(nn.Module):
         self.learns_from_sequences = config.recurrent_agent
         self._q_critic = q_critic
         self.actor = head(features, head_size, actions, gain=0.01)
+        self.distribution: Distribution = Gaussian(actions) if continuous else Categorical()
+        self.log_deviation = nn.Parameter(torch.zeros(actions)) if continuous else None
         self.critics = nn.ModuleList(
             head(features, head_size, actions if q_critic else 1, gain=1.0) for _ in range(critics)
         )
@@ -71,7 +74,8 @@ class ActorCritic(nn.Module):
         if self.memory is not None:
             features, memory = self.memory.step(features, memory)
         predicted = self._predict(*self._heads(features))
-        return Decision(**vars(predicted), action=choose(predicted.logits, noise), memory=memory)
+        action = self.distribution.choose(predicted.logits, noise)
+        return Decision(**vars(predicted), action=action, memory=memory)
 
     def forward(
         self, observation: dict[str, Tensor], rows: Tensor, memory: Tensor, done: Tensor
@@ -95,6 +99,8 @@ class ActorCritic(nn.Module):
         return self._predict(logits, values)
 
     def _predict(self, logits: Tensor, values: Tensor) -> Prediction:
+        if self.log_deviation is not None:
+            logits = torch.cat([logits, self.log_deviation.expand_as(logits)], dim=-1)
         if not self._q_critic:
             return Prediction(logits=logits, values=values)
         mean = (logits.softmax(dim=-1) * values).sum(dim=-1, keepdim=True)
@@ -112,25 +118,38 @@ def build_policy(
     critics: int = 1,
     q_critic: bool = False,
     pixels: bool = False,
+    continuous: bool = False,
+    own_encoder: Callable[[], tuple[nn.Module, int]] | None = None,
     seed: int,
 ) -> ActorCritic:
-    """The network that `config` describes. Its weights depend on `seed` alone."""
+    """The network that `config` describes. Its weights depend on `seed` alone.
+
+    Args:
+        own_encoder: Makes an encoder to use instead, and says how many features it gives.
+    """
     with seeded(seed):
-        encoder = make_encoder(config, shapes, pixels=pixels)
+        if own_encoder:
+            encoder, size = own_encoder()
+        else:
+            encoder = usual = make_encoder(config, shapes, pixels=pixels)
+            size = usual.size
         return ActorCritic(
             encoder,
-            encoder.size,
+            size,
             config,
             actions=actions,
             critics=critics,
             head_size=None if pixels else config.hidden_size,
             q_critic=q_critic,
+            continuous=continuous,
         )
 
 
 def make_encoder(
     config: NetworkConfig, shapes: dict[str, tuple[int, ...]], *, pixels: bool = False
-) -> MazeEncoder | PooledGridEncoder | PixelEncoder:
+) -> "MazeEncoder | PooledGridEncoder | PixelEncoder | VectorEncoder":
+    if "vector" in shapes:
+        return VectorEncoder(shapes["vector"][0], config.hidden_size)
     if pixels:
         return PixelEncoder(config, shapes["image"])
     if config.arch == "maze":
@@ -149,6 +168,18 @@ def seeded(seed: int) -> Iterator[None]:
 def choose(logits: Tensor, noise: Tensor | None) -> Tensor:
     """Each row's action at the quantile `noise` in [0, 1), or else its likeliest."""
     return Categorical().choose(logits, noise)
+
+
+class VectorEncoder(nn.Module):
+    """One tanh layer."""
+
+    def __init__(self, inputs: int, size: int) -> None:
+        super().__init__()
+        self.size = size
+        self.layer = _linear(inputs, size, math.sqrt(2))
+
+    def forward(self, observation: dict[str, Tensor]) -> Tensor:
+        return self.layer(observation["vector"]).tanh()
 
 
 def head(inputs: int, hidden: int | None, outputs: int, *, gain: float) -> nn.Sequential:

@@ -1,11 +1,11 @@
 """A learner that is set levels, and starts fresh episodes on them in every rollout."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from torch import Tensor
 
 from algos.collect import Collector, LevelSource
-from algos.contract import Learner, Rollout
+from algos.contract import Learner, Rollout, Targets
 from envs.contract import Environment
 from paired.complexity import action_complexity
 from paired.payoffs import ReturnStats
@@ -16,6 +16,9 @@ class Lesson:
     rollout: Rollout
     returns: ReturnStats
     figures: dict[str, float | None]
+    targets: Targets = None  # type: ignore[assignment]  # a `Student` always gives them
+    learned: bool = True
+    of_levels: dict[str, float | None] = field(default_factory=dict)  # a curriculum's figures
 
 
 class Student:
@@ -30,14 +33,24 @@ class Student:
 
     def train_on(self, levels: Tensor, then: LevelSource | None = None) -> Lesson:
         """Play one rollout and learn from it. A slot repeats its level, unless `then` has more."""
+        return self._play(levels, then, learn=True)
+
+    def try_on(self, levels: Tensor) -> Lesson:
+        """Play one rollout to score its levels. Nothing is kept for a gradient."""
+        return self._play(levels, None, learn=False)
+
+    def _play(self, levels: Tensor, then: LevelSource | None, *, learn: bool) -> Lesson:
         self._collector.restart(levels)
-        rollout = self._collector.collect(self._num_steps, then)
-        figures: dict[str, float | None] = {
-            **self.learner.update(rollout, self.learner.assess(rollout))
-        }
-        if self._log_complexity:
+        rollout = self._collector.collect(self._num_steps, then, to_learn=learn)
+        targets = self.learner.assess(rollout)
+        figures: dict[str, float | None] = (
+            {**self.learner.update(rollout, targets)} if learn else {}
+        )
+        if self._log_complexity and not rollout.action.is_floating_point():
             figures["action_complexity"] = action_complexity(
                 action=rollout.action, done=rollout.done
             )
         returns = ReturnStats.of(returns=rollout.return_so_far, finished=rollout.done)
-        return Lesson(rollout=rollout, returns=returns, figures=figures)
+        return Lesson(
+            rollout=rollout, returns=returns, figures=figures, targets=targets, learned=learn
+        )

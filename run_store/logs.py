@@ -24,7 +24,14 @@ class Logs:
         self._weights = Table(folder / "level_weights.csv", mark="# ")
         self._weight_steps = Table(folder / "level_steps.csv")
         self._seeds = Table(folder / "level_seeds.csv")
-        self._tables = [self._scalars, self._weights, self._weight_steps, self._seeds]
+        self._curriculum = Table(folder / "curriculum.csv")
+        self._tables = [
+            self._scalars,
+            self._weights,
+            self._weight_steps,
+            self._seeds,
+            self._curriculum,
+        ]
         self._logged_levels: NDArray[np.int64] | None = None
         self._last_step = 0
         self._events: SummaryWriter | None = None
@@ -60,6 +67,15 @@ class Logs:
             columns = {"new_seeds": levels[changed], "new_seed_indices": changed}
             self._seeds.append({k: " ".join(map(str, v.tolist())) for k, v in columns.items()})
             self._logged_levels = levels.copy()
+
+    def log_curriculum(
+        self, step: int, feature: str, values: NDArray[np.float64], weights: NDArray[np.float64]
+    ) -> None:
+        """Add a row with the total weight of the levels that have each value of a feature."""
+        distinct, group = np.unique(values, return_inverse=True)
+        lists = {"values": distinct, "probabilities": np.bincount(group, weights)}
+        texts = {name: " ".join(f"{x:.6g}" for x in numbers) for name, numbers in lists.items()}
+        self._curriculum.append({"step": step, "feature": feature, **texts})
 
     def state_dict(self) -> dict[str, Any]:
         """How far each log has come, once that much is safely on disk."""

@@ -14,13 +14,17 @@ def save_screenshot(run: Path, update: int, pictures: NDArray[np.uint8], text: s
     """The pictures side by side as screenshots/update_<n>.png, and `text` as a .txt beside it."""
     path = run / "screenshots" / f"update_{update}.png"
     path.parent.mkdir(exist_ok=True)
+    save_strip(path, pictures)
+    if text is not None:
+        with replacing(path.with_suffix(".txt")) as file:
+            file.write(text.encode())
+
+
+def save_strip(path: Path, pictures: NDArray[np.uint8]) -> None:
     gap = 8
     spaced = np.pad(pictures, ((0, 0), (0, 0), (0, gap), (0, 0)), constant_values=255)
     with replacing(path) as file:
         Image.fromarray(np.hstack(list(spaced))[:, :-gap]).save(file, "PNG")
-    if text is not None:
-        with replacing(path.with_suffix(".txt")) as file:
-            file.write(text.encode())
 
 
 def save_video(path: Path, frames: Sequence[NDArray[np.uint8]]) -> None:

@@ -7,7 +7,7 @@ from golden_cases import cases
 
 from envs.config import EnvConfig
 from envs.families import make_task
-from envs.grid.mazes.paths import NO_PATH, shortest_paths
+from envs.grid.mazes.paths import NO_PATH, fewest_actions, shortest_paths
 
 pytestmark = pytest.mark.golden
 CPU = torch.device("cpu")
@@ -53,6 +53,8 @@ def test_episodes(case, tmp_path):
     options = [f"{name}: {case[name]}" for name in ("max_steps", "see_through_walls")]
     (tmp_path / "maze.txt").write_text("\n".join(options + case["rows"]))
     env = task_of(str(tmp_path / "maze.txt")).make(1, CPU)
+    cells = task_of(str(tmp_path / "maze.txt")).lay_out(torch.tensor([0])).cells
+    assert fewest_actions(cells).item() == (case["fewest_actions"] or NO_PATH)
     observation, digest, ended = env.reset(torch.tensor([0])), hashlib.sha256(), []
     assert observation["image"][0].tolist() == case["first_view"]
     for action in case["actions"]:

@@ -18,10 +18,10 @@ from training.off_policy.settings import TASK
 
 CPU = torch.device("cpu")
 QUICK = (
-    "--agent.hidden_sizes 32 32 --trainer.batch_size 64 --agent.learning_rate 5e-3 --agent.gamma 0.8 "
+    "--agent.hidden_sizes 32 32 --trainer.batch_size 64 --agent.learning_rate 5e-3 "
     "--agent.polyak 0.9 --agent.sac.alpha 0.03 --buffer.her.goal_selection_strategy future "
     "--buffer.hier.lambda.mode nohier --sampler.start_steps 500 --trainer.update_after 500 "
-    "--sampler.max_ep_len 20 --eval.freq 9999 --eval.num_episodes 20"
+    "--agent.gamma 0.8 --sampler.max_ep_len 20 --eval.freq 9999 --eval.num_episodes 20"
 )
 
 

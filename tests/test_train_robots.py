@@ -109,12 +109,13 @@ def test_the_documented_command_and_what_reads_its_runs(tmp_path, monkeypatch, c
         f"model_2_{part}" for part in ("pi", "q1", "q2")
     }
     assert yaml.safe_load((first / "config.yaml").read_text())["agent"]["hidden_sizes"] == [8, 8]
-    assert parse_runs([f"--config={first}/config.yaml"])[0][0].as_flags() == meta(first)["args"] | {
-        "seednum": 1
-    }
+    assert (
+        parse_runs([f"--config={first}/config.yaml", "--seednum=3"])[0][0].as_flags()
+        == meta(first)["args"]
+    )
 
-    test = "--base_path logs --prefix mine --num_episodes 2 --random_policy --model_tar model_best_model"
-    assert eval_command.main(test.split()) == 0
+    test = "--base_path logs --prefix mine --num_episodes 2 --random_policy"
+    assert eval_command.main([*test.split(), "--model_tar=model_best_model"]) == 0
     assert "solved_rate:PointMaze_UMaze-v3" in capsys.readouterr().out
     assert plot.main(["logs", "-y", "ise/c"]) == report.main(["logs"]) == 0
     page = (tmp_path / "report/index.html").read_text()
@@ -149,7 +150,8 @@ def test_a_run_can_start_from_saved_weights(tmp_path):
         ("agent: &a {sac: *a}", "nested over 10 deep"),
         ("agent: {boundary_min: [0, 0, 0]}", "Give auto, 1 number or 2"),
         (
-            "trainer: {init_state: {type: predefined2stage, ise: {predefined2stage: {change_stage: 0.9}}}}",
+            "trainer: {init_state: {type: predefined2stage, "
+            "ise: {predefined2stage: {change_stage: 0.9}}}}",
             "overlap",
         ),
         (CONFIG.replace("5x5_base", "3x5_base"), "has cells outside 3x5_base"),

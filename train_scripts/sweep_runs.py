@@ -32,6 +32,7 @@ class SweepRun:
         status, flags = meta.get("status", "not started"), self.settings.as_flags()
         budgets = (
             "num_env_steps",
+            "num_student_updates",
             "train_for_env_steps",
             "train_for_seconds",
             "trainer.total_timesteps",
@@ -41,7 +42,7 @@ class SweepRun:
         elif status == "running":
             status = "killed"
         elif status == "finished" and any(
-            flags[k] > meta["args"][k] for k in budgets if k in flags
+            flags[k] > meta["args"].get(k, 0) for k in budgets if k in flags
         ):
             status = "stopped"
         return status, meta.get("step", 0)

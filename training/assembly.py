@@ -1,6 +1,7 @@
 """Parts that every experiment makes from its settings: seeds, the device and students."""
 
 from enum import IntEnum
+from functools import partial
 
 import numpy as np
 import torch
@@ -9,6 +10,8 @@ from algos.a2c import A2C
 from algos.acer import ACER
 from algos.contract import Learner
 from algos.ppo import PPO
+from envs import plugins
+from envs.config import EnvConfig
 from envs.contract import Task, is_continuous
 from envs.families import resolve
 from models.actor_critic import ActorCritic, build_policy
@@ -54,9 +57,26 @@ def make_policy(settings: Settings, task: Task, role: Role = Role.STUDENT) -> Ac
         actions=task.num_actions,
         critics=settings.network.ensemble_size if "uncertainty" in strategies(settings) else 1,
         q_critic=settings.learner.algo == "acer",
-        pixels=resolve(settings.env.env_name).family.pixels,
+        pixels=sees_pixels(settings.env, task),
+        continuous=is_continuous(task),
+        own_encoder=partial(_own_encoder, settings, task) if settings.plugins.network else None,
         seed=seed_for(settings.loop.seed, Stream.NETWORK, role),
     )
+
+
+def sees_pixels(config: EnvConfig, task: Task) -> bool:
+    return resolve(config.env_name).family.pixels or getattr(task, "pixels", False)
+
+
+def _own_encoder(settings: Settings, task: Task) -> tuple[torch.nn.Module, int]:
+    spec = settings.plugins.network
+    encoder = plugins.call(spec, task.observation_shapes, settings=settings.for_plugins())
+    with plugins.blaming(spec, "failed"), torch.no_grad():
+        seen = task.make(2, torch.device("cpu")).reset(torch.arange(2))
+        shape = tuple(encoder.eval()(seen).shape)
+    if len(shape) != 2 or shape[0] != 2:
+        raise ValueError(f"{spec} gave shape {shape} for 2 observations. Return [batch, features].")
+    return encoder.train(), shape[1]
 
 
 def random_policy(task: Task) -> RandomPolicy:
@@ -67,14 +87,17 @@ def make_learner(settings: Settings, task: Task, role: Role = Role.STUDENT) -> L
     device, config = pick_device(settings.loop), settings.learner
     policy = make_policy(settings, task, role).to(device)
     seed = seed_for(settings.loop.seed, Stream.LEARNER, role)
+    if config.algo == "acer" and is_continuous(task):
+        raise ValueError("ACER needs discrete actions. Use --algo ppo or a2c.")
     if config.algo == "acer":
         return ACER(policy, config, settings.acer, seed=seed)
-    on_cpu, pixels = device.type == "cpu", resolve(settings.env.env_name).family.pixels
+    ours_on_cpu = device.type == "cpu" and not settings.plugins.network
+    pixels = sees_pixels(settings.env, task)
     return (PPO if config.algo == "ppo" else A2C)(
         policy,
         config,
         seed=seed,
         regularisers=settings.regularisers,
-        encode_once=on_cpu and not pixels,
-        chunk=chunk_size(settings.network) if on_cpu and pixels else None,
+        encode_once=ours_on_cpu and "direction" in task.observation_shapes,
+        chunk=chunk_size(settings.network) if ours_on_cpu and pixels else None,
     )

@@ -1,13 +1,16 @@
 """Settings that are each valid, but not together, or not with the stored run."""
 
 from collections.abc import Collection, Iterator, Mapping
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from envs.config import EnvConfig
 from envs.families import resolve
+from level_replay.config import UNSCORED
 from models.config import NetworkConfig
 from paired.config import HAS_DESIGNER
+from training.config import PluginConfig
 from training.idle_flags import idle_flags, strategies
 from training.settings import Settings, flags_of
 
@@ -22,6 +25,11 @@ _FIXED_FOR_A_RUN = (
     "epopt",
     "ued_algo",
     "singleton_env",
+    "use_plr",
+    "no_exploratory_grad_updates",
+    "use_editor",
+    "use_reset_random_dr",
+    *flags_of(PluginConfig),
     "recurrent_adversary_env",
     "num_processes",
     "num_train_seeds",
@@ -60,7 +68,7 @@ def check_together(settings: Settings) -> None:
         _check_designer(settings)
     if loop.no_cuda and loop.device.startswith("cuda"):
         raise ValueError(f"--no_cuda contradicts --device {loop.device}. Give one of them.")
-    for refused, reason in _mismatches(settings):
+    for refused, reason in chain(_mismatches(settings), _method_mismatches(settings)):
         if refused:
             raise ValueError(reason)
 
@@ -68,7 +76,7 @@ def check_together(settings: Settings) -> None:
 def _mismatches(settings: Settings) -> Iterator[tuple[bool, str]]:
     name, network, epopt = settings.env.env_name, settings.network, settings.epopt.epopt
     pixels, acer = resolve(name).family.pixels, settings.learner.algo == "acer"
-    no_pixels = f"works on pixels, but {name} is observed as cell codes."
+    no_pixels = f"works on pixels, as of Procgen or Doom, and not on {name}."
     for flag in ("use_ucb", "use_mixreg"):
         used = getattr(settings.regularisers, flag)
         yield used and not pixels, f"--{flag} {no_pixels} Set --{flag}=False."
@@ -100,6 +108,35 @@ def _mismatches(settings: Settings) -> Iterator[tuple[bool, str]]:
     yield (
         acer and settings.loop.num_steps < 2,
         "ACER replays segments. Set --num_steps to 2 or more.",
+    )
+
+
+def _method_mismatches(settings: Settings) -> Iterator[tuple[bool, str]]:
+    algo, curation, sfl = settings.design.ued_algo, settings.curation, settings.sfl
+    yield (
+        curation.use_plr and algo not in ("domain_randomization", "paired", "flexible_paired"),
+        f"--use_plr does not go with --ued_algo {algo}. Use domain_randomization or paired.",
+    )
+    yield (
+        curation.use_plr
+        and (settings.replay.strategy in UNSCORED or not settings.replay.seed_buffer_size),
+        "--use_plr needs a score and a buffer. Set --level_replay_strategy and _seed_buffer_size.",
+    )
+    yield (
+        curation.use_editor and not (curation.use_plr and algo == "domain_randomization"),
+        "--use_editor edits replayed levels. Give --use_plr and --ued_algo domain_randomization.",
+    )
+    yield (
+        algo == "sfl" and sfl.sfl_num_levels % min(sfl.sfl_probe_slots, sfl.sfl_num_levels) > 0,
+        f"--sfl_probe_slots {sfl.sfl_probe_slots} must divide --sfl_num_levels. Change one.",
+    )
+    yield (
+        bool(settings.plugins.curriculum) and algo != "none",
+        "--curriculum chooses among training seeds. Set --ued_algo none.",
+    )
+    yield (
+        bool(settings.plugins.score) and "own" not in strategies(settings),
+        "--score needs levels that are replayed. Give a fixed set, a seed buffer, or --use_plr.",
     )
 
 

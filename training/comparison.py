@@ -12,7 +12,7 @@ from envs.config import EnvConfig
 from envs.families import make_task, resolve, resolve_all
 from run_store.atomic import replacing
 from run_store.config import expand
-from run_store.pictures import save_video
+from run_store.pictures import save_strip, save_video
 from run_store.search import what_is_in
 from training.assembly import Stream, pick_device, random_policy, seed_for
 from training.config import EvalConfig, LoopConfig
@@ -23,6 +23,7 @@ from training.off_policy.stored import is_off_policy, score_stored
 from training.split import Split
 from training.trained import Trained, find_runs, load_trained
 from training.transfer import TransferSuite
+from training.worst_case import solvable_seeds, worst_case
 
 MAX_FRAMES = 1000
 
@@ -105,6 +106,8 @@ def _test(
     if path.name != config.checkpoint_name:
         return
 
+    if config.cvar:
+        scores = scores | _worst_case(comparison, trained, config, seed)
     comparison.scores[index], comparison.steps[index] = scores, trained.steps
     _save_table(comparison.path, comparison.scores)
     for name, task in suite.tasks.items() if config.record_video else ():
@@ -120,6 +123,26 @@ def _test(
         save_video(
             comparison.path.parent / f"videos/{comparison.path.stem}_{index}-{label}.gif", frames
         )
+
+
+def _worst_case(comparison: Comparison, trained: Trained, config: EvalConfig, seed: int) -> Figures:
+    settings = trained.settings
+    name = resolve(config.cvar_env or settings.env.env_name).name
+    task = TransferSuite(settings, trained.task, name, 1).tasks[name]
+    if settings.design.ued_algo == "none":
+        Split.of(replace(settings.levels, final_num_test_seeds=config.cvar_levels))
+    result = worst_case(
+        trained.policy,
+        task,
+        config.cvar,
+        levels=solvable_seeds(task, settings.levels.test_start_level, config.cvar_levels),
+        episodes=config.cvar_episodes,
+        seed=seed,
+        deterministic=config.deterministic,
+    )
+    if not comparison.scores:
+        save_strip(comparison.beside("-worst.png"), result.pictures)
+    return {f"cvar_{share:g}:{name}": value for share, value in result.cvar.items()}
 
 
 def _save_table(path: Path, scores: dict[int, Figures]) -> None:

@@ -27,6 +27,9 @@ class LoopConfig:
     num_env_steps: int = Field(
         default=25_000_000, ge=1, description="The budget, rounded down to whole rollouts."
     )
+    num_student_updates: int = Field(
+        default=0, ge=0, description="Also stop after so many updates that learn. 0: do not."
+    )
     num_processes: int = Field(
         default=64, ge=1, le=65_536, description="Environments played as one batch."
     )
@@ -119,6 +122,15 @@ class EPOptConfig:
 
 
 @dataclass(frozen=True, kw_only=True, config=_STRICT)
+class PluginConfig:
+    """Your own code, each as package.module:name or file.py:name."""
+
+    score: str = Field(default="", description="Your score, in place of --level_replay_strategy.")
+    curriculum: str = Field(default="", description="Your curriculum, in place of level replay.")
+    network: str = Field(default="", description="Your encoder, in place of --arch.")
+
+
+@dataclass(frozen=True, kw_only=True, config=_STRICT)
 class EvalConfig:
     base_path: str = Field(default="~/logs/paired", description="The folder that holds the runs.")
     xpid: str = Field(default="latest", description="The run to test, unless there is a prefix.")
@@ -146,6 +158,15 @@ class EvalConfig:
     result_path: str = Field(default="results/", description="The folder for the table and videos.")
     record_video: bool = Field(
         default=False, description="Save each run's first episode on each environment as a GIF."
+    )
+    cvar: tuple[Annotated[float, Field(gt=0, le=100)], ...] = Field(
+        default=(), description="Also measure success on these worst percentages of random levels."
+    )
+    cvar_env: str = Field(default="", description="Whose levels. By default, each run's own.")
+    cvar_levels: int = Field(default=10_000, ge=1, le=10**6, description="How many.")
+    cvar_episodes: int = Field(default=10, ge=1, le=1000, description="Episodes on each.")
+    plugins: tuple[str, ...] = Field(
+        default=(), description="Your own environment or network, which the runs may then import."
     )
     num_processes: int = Field(
         default=0, ge=0, description="Accepted from the original. All episodes run as one batch."

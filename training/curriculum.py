@@ -7,7 +7,9 @@ from torch import Tensor
 
 from algos.collect import LevelSource
 from algos.contract import Rollout, Targets
-from level_replay import LevelSampler, Steps
+from level_replay import LevelSampler
+from training.method import Figures
+from training.scoring import Scoring, regret_figures
 
 
 class Curriculum(LevelSource, Protocol):
@@ -26,8 +28,10 @@ class Curriculum(LevelSource, Protocol):
 class ReplayCurriculum:
     """A `LevelSampler` in tensors. With the strategy `random` it is uniform sampling."""
 
-    def __init__(self, sampler: LevelSampler) -> None:
+    def __init__(self, sampler: LevelSampler, scoring: Scoring | None = None) -> None:
         self.sampler = sampler
+        self.figures: Figures = {}  # of the last rollout
+        self._scoring = scoring or Scoring()
 
     def first_levels(self, slots: int) -> Tensor:
         return torch.from_numpy(self.sampler.first_levels(slots))
@@ -39,16 +43,9 @@ class ReplayCurriculum:
         self.sampler.advance(count)
 
     def observe(self, rollout: Rollout, targets: Targets) -> None:
-        tensors = {
-            "level": rollout.level,
-            "done": rollout.done,
-            "reward": rollout.reward,
-            "logits": rollout.logits,
-            "values": rollout.values,
-            "advantage": targets.advantage,
-            "td_error": targets.td_error,
-        }
-        self.sampler.update(Steps(**{name: x.cpu().numpy() for name, x in tensors.items()}))
+        steps = self._scoring.steps(rollout, targets)
+        self.sampler.update(steps)
+        self.figures = regret_figures(self.sampler, steps)
 
     def state_dict(self) -> dict[str, Any]:
         return self.sampler.state_dict()

@@ -1,25 +1,21 @@
 """Training on levels that are made at random or by a designer, tested on other environments."""
 
-from typing import Any, cast
+from typing import Any
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
+from torch import Tensor
 
-from algos.ppo import PPO
-from envs.contract import DesignableTask
-from envs.families import make_task
-from level_replay import LevelSampler, SamplerConfig
-from models.actor_critic import seeded
-from models.designer import DesignerPolicy
-from paired.designer import Designer, designers_ppo
-from paired.payoffs import flexible_regret, paired_regret
-from paired.student import Student
+from envs.contract import MeasurableTask
+from level_replay.episodes import Array
+from paired.level_buffer import level_ids
 from run_store.logs import Logs
-from run_store.pictures import save_screenshot
-from training.assembly import Role, Stream, make_learner, pick_device, seed_for
-from training.curriculum import ReplayCurriculum
-from training.design_methods import PAIRED, DomainRandomization, Minimax
-from training.experiment import is_due
-from training.method import Figures, Iteration, Method
+from run_store.pictures import save_screenshot, save_strip
+from training.assembly import Stream, seed_for
+from training.design_assembly import MethodBuilder
+from training.experiment import checked_task, is_due
+from training.method import Figures, Iteration
 from training.settings import Settings
 from training.tally import Tally
 from training.transfer import TransferSuite
@@ -30,13 +26,14 @@ LEVELS_IN_A_SCREENSHOT = 8
 class DesignExperiment:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._device = pick_device(settings.loop)
-        self.task = make_task(settings.env)
+        self.task = checked_task(settings)
         design = settings.design
         self._tests = TransferSuite(
             settings, self.task, design.test_env_names, design.test_num_episodes
         )
-        self.method = self._method()
+        self.method = MethodBuilder(settings, self.task, held_out=self._tests.levels).method()
+        self._measured: Array = np.zeros(0, dtype=np.int64)  # ids of the levels, by place
+        self._values: dict[str, Array] = {}
 
     def measure(self, iteration: Iteration, tally: Tally, *, last: bool) -> Figures | None:
         testing = is_due(tally.updates, self._settings.design.test_interval, last)
@@ -49,63 +46,49 @@ class DesignExperiment:
         interval = self._settings.design.screenshot_interval
         if interval and (last or tally.updates == 1 or tally.updates % interval == 0):
             levels = iteration.rollout.level[0, :LEVELS_IN_A_SCREENSHOT]
-            env = self.task.make(len(levels), torch.device("cpu"))
-            env.reset(levels.cpu())
-            save_screenshot(logs.folder, tally.updates, env.render(), self.task.as_text(levels[0]))
+            save_screenshot(
+                logs.folder, tally.updates, self._draw(levels), self.task.as_text(levels[0])
+            )
+        picture = interval > 0 and (last or tally.updates % interval == 0)
+        if picture or is_due(tally.updates, self._settings.loop.weight_log_interval, last):
+            self._record_buffer(tally, logs, picture=picture)
 
     def conclude(self) -> dict[str, Any]:
         return {"transfer": self._test(occasion=0) if self._settings.design.test_interval else {}}
 
+    def _record_buffer(self, tally: Tally, logs: Logs, *, picture: bool) -> None:
+        """How likely each difficulty is to be replayed, and a picture of the likeliest levels."""
+        buffer = getattr(self.method, "buffer", None)
+        if buffer is None or (contents := buffer.contents()) is None:
+            return
+        levels, weights = contents
+        for name, values in self._features(levels).items():
+            logs.log_curriculum(tally.steps, name, values, weights)
+        if picture:
+            likeliest = np.argsort(-weights, kind="stable")[:LEVELS_IN_A_SCREENSHOT]
+            save_strip(
+                logs.folder / "most_replayed.png", self._draw(levels[torch.from_numpy(likeliest)])
+            )
+
+    def _features(self, levels: Tensor) -> dict[str, Array]:
+        """The task's, measured only for the places whose level has changed."""
+        if not isinstance(self.task, MeasurableTask):
+            return {}
+        ids = level_ids(levels)
+        known = np.pad(self._measured[: len(ids)], (0, max(0, len(ids) - len(self._measured))))
+        changed = np.flatnonzero(ids != known)
+        measured = self.task.features(levels[torch.from_numpy(changed)]) if len(changed) else {}
+        for name, values in measured.items():
+            self._values[name] = np.resize(self._values.get(name, np.zeros(1)), len(ids))
+            self._values[name][changed] = values.numpy()
+        self._measured = ids
+        return self._values
+
+    def _draw(self, levels: Tensor) -> NDArray[np.uint8]:
+        env = self.task.make(len(levels), torch.device("cpu"))
+        env.reset(levels.cpu())
+        return env.render()
+
     def _test(self, occasion: int) -> Figures:
         seed = seed_for(self._settings.loop.seed, Stream.EVALUATION, occasion)
         return self._tests.scores(self.method.student.policy, seed=seed)
-
-    def _method(self) -> Method:
-        protagonist = self._student(Role.STUDENT)
-        match self._settings.design.ued_algo:
-            case "domain_randomization":
-                return DomainRandomization(protagonist, self._random_levels())
-            case "minimax":
-                return Minimax(protagonist, self._designer())
-            case algo:
-                regret = paired_regret if algo == "paired" else flexible_regret
-                return PAIRED(protagonist, self._student(Role.ANTAGONIST), self._designer(), regret)
-
-    def _student(self, role: Role) -> Student:
-        loop = self._settings.loop
-        return Student(
-            self.task.make(loop.num_processes, self._device),
-            make_learner(self._settings, self.task, role),
-            num_steps=loop.num_steps,
-            log_complexity=self._settings.design.log_action_complexity,
-        )
-
-    def _random_levels(self) -> ReplayCurriculum:
-        seed = seed_for(self._settings.loop.seed, Stream.CURRICULUM)
-        sampler = LevelSampler(None, SamplerConfig(), seed=seed, held_out=self._tests.levels)
-        if self._settings.design.singleton_env:
-            sampler = LevelSampler(sampler.sample(), SamplerConfig())
-        return ReplayCurriculum(sampler)
-
-    def _designer(self) -> Designer:
-        settings, run_seed = self._settings, self._settings.loop.seed
-        env = cast(DesignableTask, self.task).make_design(settings.loop.num_processes, self._device)
-        with seeded(seed_for(run_seed, Stream.NETWORK, Role.DESIGNER)):
-            policy = DesignerPolicy(
-                settings.network,
-                env.observation_shapes,
-                steps=env.num_steps,
-                actions=env.num_actions,
-                recurrent=settings.designer.recurrent_adversary_env,
-            )
-        learner = PPO(
-            policy.to(self._device),
-            designers_ppo(settings.learner, settings.designer),
-            seed=seed_for(run_seed, Stream.LEARNER, Role.DESIGNER),
-        )
-        return Designer(
-            env,
-            learner,
-            seed=seed_for(run_seed, Stream.CURRICULUM),
-            normalise=settings.designer.adv_normalize_returns,
-        )

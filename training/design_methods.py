@@ -23,7 +23,7 @@ class DomainRandomization:
     def iterate(self) -> Iteration:
         first = self._levels.first_levels(self._protagonist.num_slots)
         lesson = self._protagonist.train_on(first, then=self._levels)
-        return Iteration(rollout=lesson.rollout, figures=_of_protagonist(lesson))
+        return Iteration(rollout=lesson.rollout, figures=of_protagonist(lesson))
 
 
 class Minimax:
@@ -41,7 +41,7 @@ class Minimax:
         figures = _of_designer(self._designer.learn(design, payoff), payoff)
         return Iteration(
             rollout=lesson.rollout,
-            figures=_of_protagonist(lesson) | figures,
+            figures=of_protagonist(lesson) | figures,
             other_steps=design.rollout.done.numel(),
         )
 
@@ -70,21 +70,26 @@ class PAIRED:
         lesson = self._protagonist.train_on(design.levels)
         rival = self._antagonist.train_on(design.levels)
         regret = self._regret(antagonist=rival.returns, protagonist=lesson.returns)
-        figures = _of_designer(self._designer.learn(design, regret), regret)
-        figures |= _named("adversary", rival.figures) | {
-            "mean_adversary_agent_return": float(rival.returns.mean.mean()),
-            "regret": float(regret.mean()),
-        }
+        figures = of_paired(self._designer.learn(design, regret), rival, regret)
         return Iteration(
             rollout=lesson.rollout,
-            figures=_of_protagonist(lesson) | figures,
+            figures=of_protagonist(lesson) | figures,
             other_steps=design.rollout.done.numel() + rival.rollout.done.numel(),
         )
 
 
-def _of_protagonist(lesson: Lesson) -> Figures:
+def of_protagonist(lesson: Lesson) -> Figures:
     return _named("agent", lesson.figures) | {
         "mean_agent_return": float(lesson.returns.mean.mean())
+    }
+
+
+def of_paired(designers: dict[str, float], rival: Lesson, regret: Tensor) -> Figures:
+    return {
+        **_of_designer(designers, regret),
+        **_named("adversary", rival.figures),
+        "mean_adversary_agent_return": float(rival.returns.mean.mean()),
+        "regret": float(regret.mean()),
     }
 
 

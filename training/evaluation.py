@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from algos.contract import Actor, noise_shape
-from envs.contract import Task
+from envs.contract import Task, solves
 
 Frames = Iterator[NDArray[np.uint8]]
 
@@ -29,6 +29,14 @@ class Results:
         return Results(
             returns=self.returns[episodes], lengths=self.lengths[episodes], statistics=own
         )
+
+    def summary_for(self, task: Task) -> dict[str, float | None]:
+        """`summary`, with the task's own notion of success."""
+        figures = self.summary(solvable=False)
+        if is_solved := solves(task):
+            solved = is_solved(self.returns).double()
+            figures["success_rate"] = float(solved.mean()) if len(solved) else None
+        return figures
 
     def summary(self, *, solvable: bool) -> dict[str, float | None]:
         """Figures for the log; None where there is no episode."""

@@ -2,9 +2,13 @@
 
 from typing import Any, Protocol
 
+from envs.checking import problems_of
 from envs.contract import Task
+from envs.families import make_task, resolve
 from run_store.logs import Logs
 from training.method import Figures, Iteration, Method
+from training.scoring import check_scores
+from training.settings import Settings
 from training.tally import Tally
 
 
@@ -30,3 +34,12 @@ class Experiment(Protocol):
 def is_due(update: int, interval: int, last: bool) -> bool:
     """True on the first update, then on every `interval`th, and on the last; never if it is 0."""
     return interval > 0 and (last or (update - 1) % interval == 0)
+
+
+def checked_task(settings: Settings, levels_in_use: int = 0) -> Task:
+    """The run's task. One whose code is not ours is first played for a moment."""
+    task, name = make_task(settings.env, levels_in_use), settings.env.env_name
+    if resolve(name).family.is_foreign and (problems := problems_of(task)):
+        raise ValueError(f"{name}: {' '.join(problems)}")
+    check_scores(settings, task)
+    return task

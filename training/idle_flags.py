@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator
 from algos.config import ACERConfig
 from envs.families import resolve
 from level_replay.config import UNSCORED, PriorityConfig, SamplerConfig, SecondaryConfig
-from paired.config import HAS_DESIGNER, DesignConfig, DesignerConfig
+from level_replay.regrets import RECORD_SCORES
+from paired.config import HAS_DESIGNER, DesignConfig, DesignerConfig, SFLConfig
 from training.config import LevelsConfig
 from training.settings import FLAGS, Settings, flags_of
 
@@ -14,11 +15,21 @@ def idle_flags(settings: Settings) -> set[str]:
     env, levels, loop, network = settings.env, settings.levels, settings.loop, settings.network
     design, algo = settings.design, settings.learner.algo
     designer_recurs = design.ued_algo in HAS_DESIGNER and settings.designer.recurrent_adversary_env
-    of_replay = {*flags_of(LevelsConfig, SamplerConfig, SecondaryConfig), "weight_log_interval"}
+    curation = settings.curation
+    samples_at_random = design.ued_algo == "sfl" or (
+        curation.use_plr and design.ued_algo not in HAS_DESIGNER
+    )
     rules: list[tuple[bool, Iterable[str]]] = [
         (design.ued_algo == "none", set(flags_of(DesignConfig)) - {"ued_algo"}),
-        (design.ued_algo != "none", of_replay - {"test_start_level"}),
-        (design.ued_algo != "domain_randomization", ["singleton_env"]),
+        (design.ued_algo != "none", set(flags_of(LevelsConfig)) - {"test_start_level"}),
+        (not replays(settings), flags_of(SamplerConfig, SecondaryConfig)),
+        (design.ued_algo not in ("none", "sfl") and not curation.use_plr, ["weight_log_interval"]),
+        (design.ued_algo != "domain_randomization" or curation.use_plr, ["singleton_env"]),
+        (not curation.use_plr, ["no_exploratory_grad_updates"]),
+        (not samples_at_random, ["use_reset_random_dr"]),
+        (not curation.use_editor, ["level_editor_prob", "num_edits", "base_levels"]),
+        (design.ued_algo != "sfl", flags_of(SFLConfig)),
+        (bool(settings.plugins.network), ["arch", "depths", "activation", "batch_norm", "dropout"]),
         (design.ued_algo not in HAS_DESIGNER, flags_of(DesignerConfig)),
         (True, ["test_num_processes", *settings.wandb.idle_flags()]),
         (algo == "ppo", ["alpha"]),
@@ -48,10 +59,16 @@ def idle_flags(settings: Settings) -> set[str]:
     return {flag for holds, flags in rules if holds for flag in flags} | set(_idle_replay(settings))
 
 
+def replays(settings: Settings) -> bool:
+    """Whether a level sampler takes part."""
+    by_seed = settings.design.ued_algo == "none" and not settings.plugins.curriculum
+    return by_seed or settings.curation.use_plr
+
+
 def strategies(settings: Settings) -> set[str]:
     """The strategies that score levels in this run."""
     all_fresh = settings.levels.train_full_distribution and not settings.replay.seed_buffer_size
-    if all_fresh or settings.design.ued_algo != "none":
+    if all_fresh or not replays(settings):
         return set()
     return {c.strategy for c in (settings.replay, settings.secondary) if c.strategy not in UNSCORED}
 
@@ -62,6 +79,13 @@ def _idle_replay(settings: Settings) -> Iterator[str]:
         settings.levels.train_full_distribution,
         strategies(settings),
     )
+    if settings.curation.use_plr:
+        of_priority = {
+            "replay": _idle_priority(replay),
+            "secondary": _idle_priority(settings.secondary),
+        }
+        yield from (f.name for f in FLAGS.values() if f.field in of_priority.get(f.section, ()))
+        return
     if full and not scoring:
         yield "weight_log_interval"
         yield from set(flags_of(SamplerConfig, SecondaryConfig)) - {
@@ -81,6 +105,8 @@ def _idle_replay(settings: Settings) -> Iterator[str]:
         idle["replay"] |= {"seed_buffer_size", "seed_buffer_priority"}
     if not scoring:
         idle["replay"].add("alpha")
+    if scoring <= RECORD_SCORES.keys():
+        idle["replay"].add("max_score_coef")
     if scoring <= {"tscl_window"}:
         idle["replay"] |= {"max_score_coef", "schedule", "rho", "prob"}
     if "tscl_window" not in scoring:

@@ -45,7 +45,7 @@ def build_experiment(settings: Settings) -> Experiment:
 
 def _carry_out(experiment: Experiment, run: Run, stop: StopRequest, bar_line: int) -> None:
     device = pick_device(run.settings.loop)
-    with run.running(device), closing(Reporter(run, bar_line)) as reporter:
+    with run.running(device), closing(Reporter(run, bar_line, experiment.task)) as reporter:
         while run.steps_left and stop.number is None:
             iteration = experiment.method.iterate()
             run.tally.add(iteration)

@@ -4,6 +4,7 @@ import argparse
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
+from inspect import Parameter
 from typing import Any, NoReturn
 
 from training.flags import Flag, Section
@@ -37,6 +38,15 @@ class Parser(argparse.ArgumentParser):
             names = spellings(section.config, flag)
             text = describe(flag).replace("%", "%%")
             group.add_argument(*names, dest=flag.name, help=text, **_options(flag))
+
+    def add_plain(self, title: str, parameters: Mapping[str, Parameter]) -> None:
+        """The same for a function's parameters."""
+        group = self.add_argument_group(title) if parameters else self
+        for name, each in parameters.items():
+            text = (
+                "" if each.default is each.empty else f"default: {each.default}".replace("%", "%%")
+            )
+            group.add_argument(f"--{name}", action=_Collect, nargs="?", const="True", help=text)
 
     def error(self, message: str) -> NoReturn:
         raise ValueError(f"{message[0].upper()}{message[1:]}. See --help.")

@@ -13,6 +13,8 @@ from typing import Any
 import torch
 import torch.multiprocessing
 
+from envs import plugins
+
 _BEAT = 0.25  # seconds
 _LONGEST_GAP = 2.0  # a longer one between two looks is a pause of the whole job
 
@@ -48,7 +50,10 @@ class Child:
         self._pulse = torch.zeros((), dtype=torch.int64).share_memory_()
         self._beats, self._looked, self._silence = 0, time.monotonic(), 0.0
         self.process = context.Process(
-            target=_live, args=(work, theirs, self._pulse, *arguments), name=name, daemon=True
+            target=_live,
+            args=(work, theirs, self._pulse, plugins.ALLOWED, *arguments),
+            name=name,
+            daemon=True,
         )
         self.process.start()
         theirs.close()
@@ -83,7 +88,10 @@ class Child:
         self.pipe.close()
 
 
-def _live(work: Callable[..., None], pipe: Connection, pulse: torch.Tensor, *given: Any) -> None:
+def _live(
+    work: Callable[..., None], pipe: Connection, pulse: torch.Tensor, allowed: set[str], *given: Any
+) -> None:
+    plugins.ALLOWED.update(allowed)
     os.setpgid(0, 0)
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1):
         signal.signal(number, lambda *_: None)  # a scheduler signals all; the parent must save

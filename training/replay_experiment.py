@@ -5,16 +5,18 @@ from typing import Any
 import numpy as np
 import torch
 
-from envs.families import make_task, resolve
 from level_replay import LevelSampler
 from run_store.logs import Logs
 from training.assembly import Stream, make_learner, pick_device, seed_for
-from training.curriculum import ReplayCurriculum
+from training.curriculum import Curriculum, ReplayCurriculum
 from training.epopt import PercentileEPOpt, RolloutEPOpt
 from training.evaluation import evaluate
-from training.experiment import is_due
+from training.experiment import checked_task, is_due
+from training.idle_flags import strategies
 from training.method import Figures, Iteration, Method
+from training.own_curriculum import own_curriculum
 from training.plr import PLR
+from training.scoring import Scoring, own_score
 from training.settings import Settings
 from training.split import Split
 from training.tally import Tally
@@ -31,11 +33,18 @@ class ReplayExperiment:
             secondary=settings.secondary,
             seed=seed_for(loop.seed, Stream.CURRICULUM),
             held_out=self._split.test,
+            score=own_score(settings),
         )
-        self.task = make_task(settings.env, levels_in_use=len(self._sampler.levels))
+        self.task = checked_task(settings, levels_in_use=len(self._sampler.levels))
+        self._curriculum: Curriculum = ReplayCurriculum(
+            self._sampler, Scoring(self.task if strategies(settings) else None, settings.learner)
+        )
+        if settings.plugins.curriculum:
+            seed = seed_for(loop.seed, Stream.CURRICULUM)
+            self._curriculum = own_curriculum(settings, self._split.train, seed)
         plain = PLR(
             self.task.make(loop.num_processes, device),
-            ReplayCurriculum(self._sampler),
+            self._curriculum,
             make_learner(settings, self.task),
             num_steps=loop.num_steps,
         )
@@ -48,14 +57,15 @@ class ReplayExperiment:
         if not is_due(tally.updates, self._settings.loop.log_interval, last):
             return None
         summaries = self._play(self._settings.levels.num_test_seeds, occasion=tally.updates)
-        return {
-            f"{on}:{name}": x for on, figures in summaries.items() for name, x in figures.items()
-        }
+        tested = {f"{on}:{k}": x for on, figures in summaries.items() for k, x in figures.items()}
+        return tested | getattr(self._curriculum, "figures", {})
 
     def record(self, iteration: Iteration, tally: Tally, logs: Logs, *, last: bool) -> None:
         levels = self._sampler.levels
-        if len(levels) and is_due(tally.updates, self._settings.loop.weight_log_interval, last):
-            weights = self._sampler.probabilities()
+        source = self._curriculum if self._settings.plugins.curriculum else self._sampler
+        due = is_due(tally.updates, self._settings.loop.weight_log_interval, last)
+        if due and len(levels) and hasattr(source, "probabilities"):
+            weights = source.probabilities()
             logs.log_level_weights(
                 tally.steps, levels, weights, is_buffer=self._split.train is None
             )
@@ -78,8 +88,7 @@ class ReplayExperiment:
         results = evaluate(
             self.method.student.policy, self.task, torch.from_numpy(levels), seed=seed
         )
-        solvable = resolve(self._settings.env.env_name).family.solvable
         return {
-            "test": results[:count].summary(solvable=solvable),
-            "train_eval": results[count:].summary(solvable=solvable),
+            "test": results[:count].summary_for(self.task),
+            "train_eval": results[count:].summary_for(self.task),
         }

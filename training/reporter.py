@@ -4,7 +4,8 @@ import time
 
 from tqdm import tqdm
 
-from envs.families import resolve
+from envs.contract import Task
+from envs.families import make_task
 from training.method import Figures, Iteration
 from training.progress import progress_bar
 from training.run import Run
@@ -13,9 +14,9 @@ from training.run import Run
 class Reporter:
     """The bar stands on the given `line`, so that several runs can share a terminal."""
 
-    def __init__(self, run: Run, line: int = 0) -> None:
+    def __init__(self, run: Run, line: int = 0, task: Task | None = None) -> None:
         self._run = run
-        self._solvable = resolve(run.settings.env.env_name).family.solvable
+        self._task = task or make_task(run.settings.env)
         self._last_time, self._last_steps = time.perf_counter(), run.tally.steps
         steps = run.tally.steps
         self._bar = progress_bar(run.settings.folder.xpid, steps, steps + run.steps_left, line)
@@ -25,7 +26,7 @@ class Reporter:
 
     def log(self, iteration: Iteration, measured: Figures) -> None:
         tally, now = self._run.tally, time.perf_counter()
-        recent = tally.recent().summary(solvable=self._solvable)
+        recent = tally.recent().summary_for(self._task)
         row: Figures = {
             **iteration.figures,
             **{f"train:{name}": value for name, value in recent.items()},

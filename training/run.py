@@ -25,6 +25,8 @@ class Run(StoredRun):
     def steps_left(self) -> int:
         """The budget that remains, in whole rollouts."""
         loop = self.settings.loop
+        if 0 < loop.num_student_updates <= self.tally.student_updates:
+            return 0
         return (
             max(0, loop.num_env_steps - self.tally.steps) // loop.rollout_size * loop.rollout_size
         )

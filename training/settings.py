@@ -1,15 +1,16 @@
 """An on-policy run's settings: the components' configs."""
 
+import json
 from dataclasses import dataclass, field
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from algos.config import ACERConfig, PPOConfig, RegulariserConfig
 from envs.config import EnvConfig
 from level_replay.config import SamplerConfig, SecondaryConfig
 from models.config import NetworkConfig
-from paired.config import DesignConfig, DesignerConfig
+from paired.config import CurationConfig, DesignConfig, DesignerConfig, SFLConfig
 from run_store.config import FolderConfig, WandbConfig
-from training.config import EPOptConfig, LevelsConfig, LoopConfig
+from training.config import EPOptConfig, LevelsConfig, LoopConfig, PluginConfig
 from training.flags import Flag as Flag
 from training.flags import FlagSet
 from training.flags import Section as Section
@@ -39,6 +40,9 @@ SECTIONS = (
     Section("secondary", "Secondary replay strategy", SecondaryConfig, _secondary_flag),
     Section("design", "Environment design", DesignConfig),
     Section("designer", "The designer", DesignerConfig),
+    Section("curation", "Robust PLR, REPAIRED and ACCEL", CurationConfig),
+    Section("sfl", "SFL", SFLConfig),
+    Section("plugins", "Your own code", PluginConfig),
     Section("wandb", "Weights & Biases", WandbConfig),
 )
 
@@ -60,7 +64,14 @@ class Settings(FlagSet):
     secondary: SecondaryConfig
     design: DesignConfig
     designer: DesignerConfig
+    curation: CurationConfig = field(default_factory=CurationConfig)
+    sfl: SFLConfig = field(default_factory=SFLConfig)
+    plugins: PluginConfig = field(default_factory=PluginConfig)
     wandb: WandbConfig = field(default_factory=WandbConfig)
+
+    def for_plugins(self) -> dict[str, Any]:
+        """What a user's code may ask for by a keyword-only parameter."""
+        return self.as_flags() | json.loads(self.env.plugin_settings)
 
 
 FLAGS = Settings.flags()

@@ -20,11 +20,13 @@ class TransferSuite:
         seeds = seed_range("test_start_level", settings.levels.test_start_level, episodes)
         self.levels = torch.from_numpy(seeds)
         self.tasks: dict[str, Task] = {}
-        self._solvable = {}
         for env in resolve_all(names):
             task = self.tasks[env.name] = make_task(replace(settings.env, env_name=env.name))
-            self._solvable[env.name] = env.family.solvable
-            theirs, ours = (each.observation_shapes["image"] for each in (task, own_task))
+            theirs, ours = (
+                next(iter(each.observation_shapes.values())) for each in (task, own_task)
+            )
+            if task.num_actions != own_task.num_actions and theirs == ours:
+                raise ValueError(f"{env.name} has other actions than the policy. Leave it out.")
             if theirs != ours:
                 raise ValueError(
                     f"{env.name} is observed as {theirs}, but the policy reads {ours}. "
@@ -38,7 +40,7 @@ class TransferSuite:
         )
         figures: Figures = {}
         for name, result in zip(self.tasks, results, strict=True):
-            summary = result.summary(solvable=self._solvable[name])
+            summary = result.summary_for(self.tasks[name])
             if "success_rate" in summary:
                 figures[f"solved_rate:{name}"] = summary["success_rate"]
             figures[f"test_returns:{name}"] = summary["mean_episode_return"]

@@ -14,6 +14,7 @@ from envs.grid.views import make_view
 
 class GridTask(ABC):
     num_actions = len(Action)
+    solved_from = 1e-6  # any positive return
 
     def __init__(self, config: EnvConfig, geometry: Geometry, *, see_through_walls: bool) -> None:
         self.geometry = geometry

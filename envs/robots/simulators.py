@@ -35,9 +35,8 @@ class _Simulator:
             ) from None
         self._spec = config.spec
         options |= {"render_mode": "human"} if shown else {}
-        self.env: Any = gymnasium.make(
-            config.spec.id, disable_env_checker=True, **options
-        ).unwrapped
+        registered = gymnasium.spec(config.spec.id)  # by name, it would urge a newer Ant on us
+        self.env: Any = gymnasium.make(registered, disable_env_checker=True, **options).unwrapped
 
     def reset(self, seed: int, start: Start | None = None) -> State:
         seen, _ = self.env.reset(seed=seed)

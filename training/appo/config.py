@@ -187,4 +187,7 @@ class PlayConfig(ExperimentFolder):
     random_policy: bool = Field(default=False, description="Also play a random policy.")
     deterministic: bool = Field(default=False, description="Always take the likeliest action.")
     seed: int = Field(default=1, ge=0, description="Of the sampled actions.")
+    plugins: tuple[str, ...] = Field(
+        default=(), description="Your own code that the run may import."
+    )
     result_path: str = Field(default="results/", description="The folder for tables and videos.")

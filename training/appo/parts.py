@@ -5,12 +5,11 @@ from torch import nn
 from algos.appo import APPO
 from algos.cpc import CPC
 from envs.contract import Task, action_heads, is_continuous
-from envs.families import resolve
 from models.actor_critic import make_encoder, seeded
 from models.config import NetworkConfig
 from models.shared_core import DoomEncoder, SharedCorePolicy
 from training.appo.settings import APPOSettings
-from training.assembly import Stream, pick_device, seed_for
+from training.assembly import Stream, pick_device, seed_for, sees_pixels
 from training.config import LevelsConfig, LoopConfig
 
 FIRST_TEST_SEED = LevelsConfig().test_start_level  # training levels are drawn below it
@@ -20,7 +19,7 @@ def make_policy(settings: APPOSettings, task: Task, index: int = 0) -> SharedCor
     size, shapes = settings.network.hidden_size, task.observation_shapes
     with seeded(seed_for(settings.run.seed, Stream.NETWORK, index)):
         encoder: nn.Module
-        if resolve(settings.env.env_name).family.pixels:
+        if sees_pixels(settings.env, task):
             encoder = DoomEncoder(shapes["image"], size)
         else:
             arch = "maze" if settings.env.view == "partial" else "large"

@@ -4,7 +4,7 @@ import torch
 
 from algos.contract import Actor
 from envs.config import EnvConfig
-from envs.families import make_task, resolve
+from envs.families import make_task
 from training.appo.parts import FIRST_TEST_SEED, make_policy
 from training.appo.settings import APPOSettings
 from training.appo.shared import Weights
@@ -24,7 +24,7 @@ def play_task(
     results = evaluate(
         policy, task, levels, seed=seed, deterministic=deterministic, slots=_GAMES_AT_A_TIME
     )
-    summary = results.summary(solvable=resolve(config.env_name).family.solvable)
+    summary = results.summary_for(task)
     del summary["median_episode_return"]
     names = {"mean_episode_return": "test_returns", "success_rate": "solved_rate"}
     return {names.get(key, key): value for key, value in summary.items()}

@@ -30,9 +30,9 @@ def is_off_policy(folder: Path) -> bool:
 
 def score_stored(folder: Path, config: EvalConfig, device: torch.device) -> Tested:
     """On fresh episodes. `--model_tar model_best_model` takes that actor from model_backup/."""
-    if config.env_names or config.curve or config.record_video:
+    if config.env_names or config.curve or config.record_video or config.cvar:
         raise ValueError(
-            "a robot is tested on its own task. Drop --env_names, --curve, --record_video."
+            "a robot plays its own task. Drop --env_names, --curve, --cvar, --record_video."
         )
     state = load_checkpoint(folder / "model.tar")
     settings = OffPolicySettings.from_flags(state["args"])

@@ -15,6 +15,7 @@ class Blueprint:
     variable_blocks: bool = False  # the first action also chooses how many
     goal_noise: float = 0.0  # the chance that the goal goes to a random cell instead
     see_through_walls: bool = True
+    edits_move_agent: bool = True
 
     @property
     def design_steps(self) -> int:
@@ -40,8 +41,10 @@ _BLUEPRINTS = {
     "GoalLastFewerBlocksAdversarial": Blueprint(blocks=25),
     "GoalLastFewerBlocksOpaqueWallsAdversarial": Blueprint(blocks=25, see_through_walls=False),
     "GoalLastVariableBlocksAdversarialEnv": Blueprint(blocks=60, variable_blocks=True),
-    "GoalLastVariableBlocksAdversarialEnv-Edit": Blueprint(blocks=60, variable_blocks=True),
-    "GoalLastEmptyAdversarialEnv-Edit": Blueprint(blocks=0),
+    "GoalLastVariableBlocksAdversarialEnv-Edit": Blueprint(
+        blocks=60, variable_blocks=True, edits_move_agent=False
+    ),
+    "GoalLastEmptyAdversarialEnv-Edit": Blueprint(blocks=0, edits_move_agent=False),
 }
 DESIGNED = {_named(name): blueprint for name, blueprint in _BLUEPRINTS.items()}
 PERFECT_SIDES = {

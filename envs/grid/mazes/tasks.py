@@ -14,7 +14,8 @@ from envs.grid.geometry import Geometry
 from envs.grid.mazes import generation
 from envs.grid.mazes.catalogue import DESIGNED, DRAWN, PERFECT_SIDES, Blueprint
 from envs.grid.mazes.design import MazeDesign
-from envs.grid.mazes.paths import NO_PATH, shortest_paths
+from envs.grid.mazes.edits import edit_mazes
+from envs.grid.mazes.paths import NO_PATH, fewest_actions, shortest_paths
 from envs.grid.mazes.text import read_maze, write_maze
 from envs.grid.simulator import Layouts
 from envs.grid.task import GridTask
@@ -39,6 +40,11 @@ class MazeTask(GridTask):
             mazes = [self._generate(np.random.default_rng(seed)) for seed in levels.tolist()]
             levels = torch.from_numpy(np.stack(mazes))
         return Layouts(cells=levels, time_limit=torch.full((len(levels),), self._time_limit))
+
+    def optimal_returns(self, levels: Tensor) -> Tensor:
+        actions = fewest_actions(self.lay_out(levels).cells)
+        in_time = (actions != NO_PATH) & (actions <= self._time_limit)
+        return in_time * (1 - 0.9 * actions / self._time_limit)
 
     def features(self, levels: Tensor) -> dict[str, Tensor]:
         cells = self.lay_out(levels).cells
@@ -80,6 +86,12 @@ class DesignedMazeTask(MazeTask):
 
     def make_design(self, num_slots: int, device: torch.device) -> MazeDesign:
         return MazeDesign(self._blueprint, num_slots, device)
+
+    def spell_out(self, levels: Tensor) -> Tensor:
+        return self.lay_out(levels).cells
+
+    def edit(self, levels: Tensor, edits: int, generator: torch.Generator) -> Tensor:
+        return edit_mazes(levels, edits, generator, move_agent=self._blueprint.edits_move_agent)
 
 
 def maze_task(config: EnvConfig) -> MazeTask:

@@ -1,0 +1,33 @@
+"""The part of a report that shows the worst-case results of `eval --cvar`."""
+
+from collections.abc import Sequence
+
+from analysis.findings import spread
+from analysis.level_sections import draw_picture
+from analysis.page import Page
+from analysis.scores import Scores
+from analysis.tables import Cell, Table
+from envs.families import display_name
+
+
+def add_worst_cases(page: Page, scores: Sequence[Scores]) -> None:
+    tested = [each for each in scores if each.worst_case]
+    if not tested:
+        return
+    rows: list[list[Cell]] = []
+    for name in dict.fromkeys(name for each in tested for name in each.worst_case):
+        share, _, env = name.removeprefix("cvar_").partition(":")
+        cells = (
+            spread(each.worst_case[name]) if name in each.worst_case else "" for each in tested
+        )
+        rows.append([display_name(env), f"{share}%", *cells])
+    page.heading("The worst case")
+    page.text(
+        "Mean success on the worst of many random solvable levels, measured on fresh episodes."
+    )
+    header = ["Levels of", "Worst", *(each.label for each in tested)]
+    page.table("worst-case", Table(header=header, rows=rows, names=2))
+    for each in tested:
+        if each.worst_levels and each.worst_levels.is_file():
+            page.heading(f"The worst levels of the first run of {each.label}", level=4)
+            page.figure(f"worst-{each.label}", draw_picture(each.worst_levels))

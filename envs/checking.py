@@ -1,0 +1,86 @@
+"""Testing an environment against the contract, before any training rests on it."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import torch
+from gymnasium import Env
+from torch import Tensor
+
+from envs import plugins
+from envs.config import EnvConfig
+from envs.contract import EditableTask, Environment, Task, is_continuous
+from envs.families import gym_task_of, make_task
+
+_LEVELS = torch.tensor([0, 1, 2])
+_SHORT = 50  # steps
+
+
+def check_environment(env: str | Callable[[], Env[Any, Any]], *, steps: int = 5000) -> list[str]:
+    """What is wrong with an environment, as sentences. The list is empty if nothing is.
+
+    Args:
+        env: A name that `--env_name` takes, or a function that makes a Gymnasium environment.
+        steps: An episode must end within so many steps of random actions.
+    """
+    try:
+        if isinstance(env, str):
+            name = plugins.allow(env) if plugins.is_plugin(env) else env
+            return problems_of(make_task(EnvConfig(env_name=name)), steps)
+        return problems_of(gym_task_of(env), steps)
+    except ValueError as error:
+        return [str(error)]
+
+
+def problems_of(task: Task, steps: int | None = None) -> list[str]:
+    """Without `steps`, only a short look, which does not wait for an episode's end."""
+    try:
+        return list(_problems(task, steps))
+    except Exception as error:
+        return [f"Playing it raised {type(error).__name__}: {error}"]
+
+
+def _problems(task: Task, steps: int | None) -> Iterator[str]:
+    def fresh() -> Environment:
+        return task.make(len(_LEVELS), torch.device("cpu"))
+
+    used = fresh()
+    first, ended = _trace(task, used, _LEVELS, steps or _SHORT)
+    if not all(part.isfinite().all() for part in first):
+        yield "An observation or a reward is NaN or infinite."
+        return
+    shapes = {key: tuple(part.shape[1:]) for key, part in used.reset(_LEVELS).items()}
+    if shapes != task.observation_shapes:
+        yield f"Observations have the shape {shapes}, but its space says {task.observation_shapes}."
+    if not _alike(first, _trace(task, fresh(), _LEVELS, steps or _SHORT)[0]):
+        yield (
+            "The same level played differently twice. Call super().reset(seed=seed), and draw all "
+            "random numbers from self.np_random."
+        )
+    elif not _alike(first, _trace(task, used, _LEVELS, steps or _SHORT)[0]):
+        yield "A level played differently after another episode. Clear all state in reset."
+    elif isinstance(task, EditableTask) and (rows := task.spell_out(_LEVELS)).is_floating_point():
+        low, high = (torch.cat([0 * rows[:, :-1] + share, rows[:, -1:]], 1) for share in (0, 1))
+        if _alike(*(_trace(task, used, corner, _SHORT)[0] for corner in (low, high))):
+            yield 'Opposite corners of level_box play alike. Read options["level"] in reset.'
+    if steps and not ended:
+        yield f"An episode did not end in {steps:,} steps. Add gymnasium.wrappers.TimeLimit."
+
+
+def _trace(task: Task, env: Environment, levels: Tensor, steps: int) -> tuple[list[Tensor], bool]:
+    """All that random actions meet, and whether every slot's episode ended."""
+    generator, slots = torch.Generator().manual_seed(0), len(levels)
+    trace, ended = list(env.reset(levels).values()), torch.zeros(slots, dtype=torch.bool)
+    for _ in range(steps):
+        if is_continuous(task):
+            step = env.step(2 * torch.rand(slots, task.num_actions, generator=generator) - 1)
+        else:
+            step = env.step(torch.randint(task.num_actions, (slots,), generator=generator))
+        trace += [*step.last_observation.values(), step.reward, step.terminated, step.truncated]
+        if (ended := ended | step.terminated | step.truncated).all():
+            break
+    return trace, bool(ended.all())
+
+
+def _alike(one: list[Tensor], other: list[Tensor]) -> bool:
+    return len(one) == len(other) and all(map(torch.equal, one, other))

@@ -1,0 +1,1 @@
+"""Any Gymnasium environment, behind the environment contract."""

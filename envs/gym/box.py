@@ -1,0 +1,118 @@
+"""Environments whose levels are a box of numbers, and designing such a level."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import torch
+from gymnasium import Env
+from torch import Tensor
+
+from envs.contract import Observation, Step
+from envs.gym.task import Factory, GymTask, declared
+
+CHOICES = 16  # values of each number that a designer can choose
+_NOISE_SIZE = 8
+_EDIT_SIZE = 0.1  # of a number's range
+_BANDS = 8
+
+
+class BoxTask(GymTask):
+    """The environment declares `level_box = {name: (low, high)}`, and `reset` is given
+    `options={"level": {name: value}}`.
+
+    A level is a seed, or a row of float64: each number's share of its range, then the seed of the
+    reset. A seed stands for uniform numbers.
+    """
+
+    def __init__(self, factory: Factory, sample: Env[Any, Any]) -> None:
+        super().__init__(factory, sample)
+        box = declared(sample, "level_box")
+        try:
+            self._names = [str(name) for name in box.keys()]  # noqa: SIM118
+            self._low, self._high = torch.tensor(list(box.values()), dtype=torch.float64).T
+            valid = bool(((self._low < self._high) & (self._high - self._low).isfinite()).all())
+        except (AttributeError, TypeError, ValueError, RuntimeError):
+            valid = False
+        if not valid:
+            raise ValueError(
+                f"level_box is {box!r}. Make it {{name: (low, high)}}, with low < high."
+            )
+
+    def spell_out(self, levels: Tensor) -> Tensor:
+        if levels.ndim > 1:
+            return levels
+        rows = [[*np.random.default_rng(s).random(len(self._names)), s] for s in levels.tolist()]
+        return torch.tensor(rows, dtype=torch.float64)
+
+    def edit(self, levels: Tensor, edits: int, generator: torch.Generator) -> Tensor:
+        """Each edit adds normal noise to one number. The child gets a new seed."""
+        shape = (len(levels), edits)
+        which = torch.randint(len(self._names), shape, generator=generator)
+        noise = _EDIT_SIZE * torch.randn(shape, generator=generator, dtype=torch.float64)
+        shares = levels[:, :-1].cpu().scatter_add(1, which, noise).clamp(0, 1)
+        return torch.cat([shares, torch.randint(2**31, (len(levels), 1), generator=generator)], 1)
+
+    def make_design(self, num_slots: int, device: torch.device) -> "BoxDesign":
+        return BoxDesign(len(self._names), num_slots, device)
+
+    def features(self, levels: Tensor) -> dict[str, Tensor]:
+        """Each number, at the middle of its eighth of the range."""
+        band = (self.spell_out(levels.cpu())[:, :-1] * _BANDS).floor().clamp(max=_BANDS - 1)
+        return dict(self._values((band + 0.5) / _BANDS))
+
+    def statistics(self, levels: Tensor) -> dict[str, float | None]:
+        values = self._values(self.spell_out(levels.cpu())[:, :-1])
+        return {f"level:{name}": float(x.mean()) for name, x in values.items()}
+
+    def _values(self, shares: Tensor) -> Mapping[str, Tensor]:
+        values = self._low + shares * (self._high - self._low)
+        return dict(zip(self._names, values.T, strict=True))
+
+    def _begin(self, env: Env[Any, Any], level: Tensor) -> Any:
+        row = self.spell_out(level[None])
+        numbers = {name: float(x) for name, x in self._values(row[:, :-1]).items()}
+        return env.reset(seed=int(row[0, -1]), options={"level": numbers})[0]
+
+
+class BoxDesign:
+    """Step i chooses number i, among evenly spaced values. It sees i, earlier choices and noise."""
+
+    num_actions = CHOICES
+
+    def __init__(self, numbers: int, num_slots: int, device: torch.device) -> None:
+        self.num_steps = numbers
+        self.num_slots = num_slots
+        self.device = device
+        self.observation_shapes: dict[str, tuple[int, ...]] = {
+            "vector": (2 * numbers + _NOISE_SIZE,)
+        }
+
+    def reset(self, levels: Tensor) -> Observation:
+        self._seeds, self._time = levels.to(self.device), 0
+        noise = [np.random.default_rng(seed).random(_NOISE_SIZE) for seed in levels.tolist()]
+        self._noise = torch.tensor(np.array(noise), device=self.device)
+        self._shares = self._noise.new_zeros(self.num_slots, self.num_steps)
+        return self._observe()
+
+    def step(self, action: Tensor) -> Step:
+        self._shares[:, self._time] = action / (CHOICES - 1)
+        self._time += 1
+        observation = self._observe()
+        done = torch.full((self.num_slots,), self._time == self.num_steps, device=self.device)
+        return Step(
+            observation=observation,
+            last_observation=observation,
+            reward=torch.zeros(self.num_slots, device=self.device),
+            terminated=done,
+            truncated=torch.zeros_like(done),
+            level=self._seeds,
+        )
+
+    def designs(self) -> Tensor:
+        return torch.cat([self._shares, self._seeds[:, None]], dim=1)
+
+    def _observe(self) -> Observation:
+        time = torch.arange(self.num_steps, device=self.device) == self._time
+        parts = [time.expand_as(self._shares), self._shares, self._noise]
+        return {"vector": torch.cat(parts, dim=1).float()}

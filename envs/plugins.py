@@ -1,0 +1,104 @@
+"""A user's own code, named as `package.module:name` or `file.py:name`.
+
+Nothing is imported unless `allow` has been told of it, and only a command line does that. So a name
+that comes from a stored run, or from anyone else's file, runs no code.
+"""
+
+import hashlib
+import inspect
+import os
+import re
+import sys
+import traceback
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import cache
+from importlib import import_module, util
+from types import ModuleType
+from typing import Any
+
+ALLOWED: set[str] = set()
+_NAME = re.compile(r"(.+\.py|[A-Za-z_][\w.]*):[\w./-]+")
+
+
+def is_plugin(name: str) -> bool:
+    return bool(_NAME.fullmatch(name.strip()))
+
+
+def full_spec(name: str) -> str:
+    """With a file's path made absolute."""
+    if not is_plugin(name):
+        raise ValueError(f"{name!r} should be like package.module:name or file.py:name.")
+    source, _, attribute = name.strip().rpartition(":")
+    is_file = source.endswith(".py")
+    return f"{os.path.abspath(os.path.expanduser(source)) if is_file else source}:{attribute}"
+
+
+def allow(name: str) -> str:
+    """Let it be imported, and return its full name."""
+    ALLOWED.add(spec := full_spec(name))
+    return spec
+
+
+def module_of(spec: str) -> ModuleType:
+    if spec not in ALLOWED:
+        raise ValueError(
+            f"This run uses the code {spec}. If you trust it, name it again: with its flag in "
+            "train, or with --plugins in eval."
+        )
+    with blaming(spec, "cannot be imported"):
+        return _import(spec.rpartition(":")[0])
+
+
+def load(spec: str) -> Any:
+    module, (source, _, name) = module_of(spec), spec.rpartition(":")
+    if not callable(found := getattr(module, name, None)):
+        own = [
+            k for k, x in vars(module).items() if getattr(x, "__module__", "") == module.__name__
+        ]
+        raise ValueError(
+            f"{source} has no function or class {name}. It has {', '.join(own) or 'none'}."
+        )
+    return found
+
+
+def settings_of(spec: str) -> dict[str, inspect.Parameter]:
+    """Its keyword-only parameters."""
+    parameters = inspect.signature(load(spec)).parameters.items()
+    return {name: each for name, each in parameters if each.kind is each.KEYWORD_ONLY}
+
+
+def call(spec: str, *arguments: object, settings: Mapping[str, object]) -> Any:
+    """With those of `settings` that it asks for."""
+    own = {name: settings[name] for name in settings_of(spec) if name in settings}
+    with blaming(spec, "failed"):
+        return load(spec)(*arguments, **own)
+
+
+@contextmanager
+def blaming(spec: str, what: str) -> Iterator[None]:
+    """Report any error inside as bad input, with the user's line."""
+    try:
+        yield
+    except Exception as error:
+        source = spec.rpartition(":")[0]
+        file = source if source.endswith(".py") else source.replace(".", os.sep)
+        lines = [f.lineno for f in traceback.extract_tb(error.__traceback__) if file in f.filename]
+        where = f" at line {lines[-1]}" if lines else ""
+        raise ValueError(f"{spec} {what}{where}: {type(error).__name__}: {error}") from error
+
+
+@cache
+def _import(source: str) -> ModuleType:
+    if not source.endswith(".py"):
+        if (
+            os.getcwd() not in sys.path
+        ):  # an installed command does not look there; last, after ours
+            sys.path.append(os.getcwd())
+        return import_module(source)
+    name = f"gradus_plugin_{hashlib.sha256(source.encode()).hexdigest()[:12]}"
+    found: Any = util.spec_from_file_location(name, source)
+    module = sys.modules[name] = util.module_from_spec(found)
+    sys.path.append(os.path.dirname(source))  # for the files beside it
+    found.loader.exec_module(module)
+    return module

@@ -1,0 +1,11 @@
+"""A score of your own: `--score examples/own_score.py:surprise --threshold 0.2`."""
+
+import numpy as np
+
+from level_replay import Steps
+from level_replay.episodes import Array
+
+
+def surprise(steps: Steps, *, threshold: float = 0.1) -> Array:
+    """Whether the critic was off by more than `threshold`, [steps, slots]."""
+    return np.abs(steps.get("td_error")) > threshold

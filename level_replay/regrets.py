@@ -1,0 +1,125 @@
+"""Scores that stand in for regret, and so need to know how a level's episodes have ended."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from level_replay.episodes import Array, Episodes
+from level_replay.places import NOWHERE, Places
+from level_replay.scores import LevelScores, by_level
+
+_MEMORY = 0.5  # the weight that a level's earlier episodes keep each time that it is played
+
+
+@dataclass(frozen=True, kw_only=True)
+class Record:
+    """Of each episode's level, this rollout included. Each [episodes]."""
+
+    best_return: Array  # of a finished episode; the episode's own so far, if there is none
+    mean_return: Array  # in the last rollout that finished an episode there; 0 if none has
+    success_rate: Array  # with recent episodes counting more
+    ever_solved: Array
+
+
+def max_mc(episodes: Episodes, record: Record) -> Array:
+    """The best return ever seen on the level, less the mean value (Jiang et al., 2021)."""
+    return record.best_return - episodes.mean(episodes.steps.get("raw_value"))
+
+
+def learnability(episodes: Episodes, record: Record) -> Array:
+    """p * (1 - p), for the success rate p (Rutherford et al., 2024)."""
+    episodes.steps.get("solved")
+    return record.success_rate * (1 - record.success_rate)
+
+
+def exact_regret(episodes: Episodes, record: Record) -> Array:
+    """The best return that the level allows, less the mean return."""
+    return episodes.mean(episodes.steps.get("optimal_return")) - record.mean_return
+
+
+def mna(episodes: Episodes, record: Record) -> Array:
+    """Minus the sum of the maximised negative advantages; 0 if the level was never solved."""
+    steps = episodes.steps
+    steps.get("solved")
+    advantage = maximised_negative_advantage(
+        steps.get("td_error"), np.asarray(steps.done, bool), steps.gamma, steps.gae_lambda
+    )
+    return -episodes.sum(advantage) * record.ever_solved
+
+
+def maximised_negative_advantage(td_error: Array, done: Array, gamma: float, lam: float) -> Array:
+    """Mead et al. (2026). All are [steps, slots].
+
+    With D_n the n-step advantage from step t, G_n = D_n - max(0, D_1, ..., D_n): the n-step return
+    less the highest estimate of V_t on the way. The result is GAE's mixture of the G_n.
+    """
+    result, shortfall = np.zeros((2, *td_error.shape))
+    going_on = np.ones(td_error.shape, dtype=bool)
+    ends = np.concatenate([done[:-1], np.ones_like(done[:1])])
+    for n in range(len(td_error)):
+        count = len(td_error) - n
+        shortfall = np.minimum(shortfall[:count] + gamma**n * td_error[n:], 0)
+        result[:count] += going_on * lam**n * np.where(ends[n:], 1, 1 - lam) * shortfall
+        if not (going_on := (going_on & ~ends[n:])[:-1]).any():
+            break
+    return result
+
+
+Formula = Callable[[Episodes, Record], Array]
+RECORD_SCORES: dict[str, Formula] = {
+    "grounded_signed_value_loss": max_mc,
+    "max_mc": max_mc,
+    "learnability": learnability,
+    "mna": mna,
+    "exact_regret": exact_regret,
+}
+
+
+class RecordScore:
+    """A formula over episodes and their levels' records. A level gets the mean of its episodes."""
+
+    def __init__(self, formula: Formula, places: Places) -> None:
+        self._formula = formula
+        self._places = places
+        self._levels = np.zeros(0, dtype=np.int64)  # sorted
+        self._table = np.zeros((0, 4))  # best return, mean return, successes, episodes
+
+    def __call__(self, episodes: Episodes, draws: int) -> LevelScores:
+        steps, finished = episodes.steps, episodes.finished
+        returns = episodes.last(steps.get("episode_return"))
+        solved = 0 * returns if steps.solved is None else episodes.last(steps.get("solved"))
+        self._make_room(episodes.level)
+        rows = self._levels.searchsorted(episodes.level)
+        best, mean, wins, plays = self._table.T
+        count, total, new_wins = (
+            np.bincount(rows, finished * x, len(best)) for x in (1.0, returns, solved)
+        )
+        played = count > 0
+        np.maximum.at(best, rows[finished], returns[finished])
+        mean[played] = total[played] / count[played]
+        wins[played] = _MEMORY * wins[played] + new_wins[played]
+        plays[played] = _MEMORY * plays[played] + count[played]
+        record = Record(
+            best_return=np.where(plays[rows] > 0, best[rows], returns),
+            mean_return=mean[rows],
+            success_rate=wins[rows] / plays[rows].clip(min=1),
+            ever_solved=wins[rows] > 0,
+        )
+        return by_level(episodes, self._formula(episodes, record))
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"levels": self._levels.tolist(), "table": self._table.tolist()}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self._levels = np.array(state["levels"], dtype=np.int64)
+        self._table = np.array(state["table"]).reshape(-1, 4)
+
+    def _make_room(self, played: Array) -> None:
+        """Keep the rows of levels that have a place, and have one for each of those played."""
+        kept = (self._places.find(self._levels) != NOWHERE) | np.isin(self._levels, played)
+        levels = np.union1d(self._levels[kept], played)
+        table = np.tile([-np.inf, 0, 0, 0], (len(levels), 1))
+        table[levels.searchsorted(self._levels[kept])] = self._table[kept]
+        self._levels, self._table = levels, table

@@ -1,0 +1,47 @@
+"""New random levels for the curricula that keep some of them."""
+
+from typing import Any
+
+import torch
+from numpy.typing import ArrayLike
+from torch import Tensor
+
+from envs.contract import DesignableTask, EditableTask, Task
+from level_replay import LevelSampler, SamplerConfig
+
+
+class RandomLevels:
+    """From a designer that acts at random, if `by_designer` and the task has one; or from seeds.
+
+    `generator` also serves the method that owns this, so that all its chance is stored here.
+    """
+
+    def __init__(
+        self, task: Task, *, by_designer: bool, seed: int, held_out: ArrayLike = ()
+    ) -> None:
+        self.generator = torch.Generator().manual_seed(seed)
+        self._task = task
+        self._by_designer = by_designer
+        self._seeds = LevelSampler(None, SamplerConfig(), seed=seed, held_out=held_out)
+
+    def sample(self, count: int) -> Tensor:
+        task, seeds = self._task, torch.from_numpy(self._seeds.sample(count))
+        if not (self._by_designer and isinstance(task, DesignableTask)):
+            return task.spell_out(seeds) if isinstance(task, EditableTask) else seeds
+        env = task.make_design(count, torch.device("cpu"))
+        env.reset(seeds)
+        for action in torch.randint(
+            env.num_actions, (env.num_steps, count), generator=self.generator
+        ):
+            env.step(action)
+        return env.designs()
+
+    def happens(self, chance: float) -> bool:
+        return float(torch.rand((), generator=self.generator)) < chance
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"generator": self.generator.get_state(), "seeds": self._seeds.state_dict()}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.generator.set_state(state["generator"])
+        self._seeds.load_state_dict(state["seeds"])
