@@ -1,5 +1,6 @@
 """Train an agent: `python -m train --help`."""
 
+import os
 import sys
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
@@ -45,7 +46,12 @@ LOOPS = {"on_policy": _on_policy, "appo": _appo, "off_policy": _off_policy}
 def main(argv: Sequence[str] | None = None) -> int:
     """Returns 128 + n if signal n stopped the run."""
     use_huge_pages()
-    for outcome, resumable in LOOPS[pick_loop(argv)](argv):
+    loop, ranks = pick_loop(argv), dict(os.environ) if "LOCAL_RANK" in os.environ else {}
+    if loop != "on_policy" and ranks.get("WORLD_SIZE", "1") != "1":
+        raise ValueError("Only the on-policy loop spreads over ranks. Start this without torchrun.")
+    for outcome, resumable in LOOPS[loop](argv):
+        if ranks.get("RANK", "0") != "0":  # the leader reports
+            return 0 if outcome.stopped_by is None else 128 + outcome.stopped_by
         if outcome.stopped_by is not None:
             again = " The same command resumes." * resumable
             print(f"Stopped at step {outcome.steps:,} in {outcome.folder}.{again}")

@@ -42,6 +42,10 @@ class Collector(Generic[Env]):
         self.learner = learner
         self._chunk = chunk or (1 if env.device.type == "cpu" else 16)
 
+    @property
+    def num_slots(self) -> int:
+        return self.env.num_slots
+
     def restart(self, levels: Tensor) -> None:
         """Drop the open episodes, and start slot i on levels[i]."""
         self._observation = self.env.reset(levels)
@@ -56,7 +60,7 @@ class Collector(Generic[Env]):
 
         A rollout that is not `to_learn` from has no observations.
         """
-        noise = self.learner.noise(num_steps, self.env.num_slots)
+        noise = self._noise(num_steps)
         first_observation, first_memory = self._observation, self._memory.clone()
         decisions, steps = self._play(noise, source, to_learn)
 
@@ -84,6 +88,9 @@ class Collector(Generic[Env]):
             length_so_far=lengths,
             first_memory=first_memory,
         )
+
+    def _noise(self, num_steps: int) -> Tensor:
+        return self.learner.noise(num_steps, self.num_slots)
 
     @torch.inference_mode()
     def _play(
@@ -137,6 +144,8 @@ class Collector(Generic[Env]):
 
     def load_state_dict(self: "Collector[Environment]", state: dict[str, Any]) -> None:
         device = self.env.device
+        if "ranks" in state:
+            raise ValueError(f"This run has {len(state['ranks'])} ranks. Resume it with as many.")
         if state["env"].get("restarts"):
             self.restart(state["env"]["levels"])
             return

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from algos import losses
+from algos import losses, team
 from algos.batches import Batch, Samples
 from algos.config import PPOConfig, RegulariserConfig
 from algos.contract import Rollout, Targets
@@ -67,17 +67,19 @@ class PPO(GradientLearner):
             luck = self._drac.draw(numbers, self._generator)
 
         def of_chunk(part: slice) -> list[Tensor]:
-            batch = samples.batch(numbers[part])
+            own = numbers[..., part]
+            batch = samples.batch(own)
             if pairs:
                 batch = mix(batch, samples.batch(pairs.partner[part]), pairs.weight[part])
-            loss, terms = self._loss(batch, None if luck is None else luck[part])
-            share = len(batch.rows) / len(numbers)
+            loss, terms = self._loss(batch, luck if luck is None or own.ndim > 1 else luck[part])
+            share = own.numel() / numbers.numel()
             return [share * terms, *torch.autograd.grad(share * loss, self._parameters)]
 
         self._optimizer.zero_grad()
-        size = self._chunk or len(numbers)
-        chunks = map_chunks(of_chunk, [slice(at, at + size) for at in range(0, len(numbers), size)])
-        terms, *gradients = reduce(_add, chunks)
+        ours = team.share(numbers.shape[-1])
+        starts = range(ours.start, ours.stop, self._chunk or numbers.shape[-1])
+        parts = [slice(at, min(at + starts.step, ours.stop)) for at in starts]
+        terms, *gradients = team.summed(reduce(_add, map_chunks(of_chunk, parts)))
         for parameter, gradient in zip(self._parameters, gradients, strict=True):
             parameter.grad = _laid_out_like(parameter, gradient)
         return self._descend(terms)

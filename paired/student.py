@@ -4,8 +4,9 @@ from dataclasses import dataclass, field
 
 from torch import Tensor
 
-from algos.collect import Collector, LevelSource
+from algos.collect import LevelSource
 from algos.contract import Learner, Rollout, Targets
+from algos.team_collect import collector_for
 from envs.contract import Environment
 from paired.complexity import action_complexity
 from paired.payoffs import ReturnStats
@@ -26,8 +27,8 @@ class Student:
         self, env: Environment, learner: Learner, *, num_steps: int, log_complexity: bool = False
     ) -> None:
         self.learner = learner
-        self.num_slots = env.num_slots
-        self._collector = Collector(env, learner)
+        self._collector = collector_for(env, learner)
+        self.num_slots = self._collector.num_slots
         self._num_steps = num_steps
         self._log_complexity = log_complexity
 

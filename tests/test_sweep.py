@@ -1,15 +1,16 @@
 import json
+import os
 import signal
 import subprocess
 import sys
 import time
 
 import pytest
-from runs import ROOT, TINY, documented, meta
+from runs import ROOT, TINY, documented, flags, meta
 
 import sweep
 from train_scripts.experiment_lists import experiments
-from train_scripts.launcher import without_key
+from train_scripts.launcher import TRAIN, without_key
 
 CONFIG = """
 general: {exp_name: s, seed: 5}
@@ -103,7 +104,7 @@ def test_the_key_is_in_no_command():
 
 
 @pytest.mark.parametrize(
-    ("change", "flags", "message"),
+    ("change", "extra", "message"),
     [
         (("", ""), "--processid 7", "it has process_0, process_1"),
         ((", gamma: [0.9]}", "}"), "", "agent.gamma is still `input`"),
@@ -112,8 +113,28 @@ def test_the_key_is_in_no_command():
         (("", ""), "--json minigrid/dr", "Give either"),
     ],
 )
-def test_bad_input_is_refused_before_any_run(here, capsys, change, flags, message):
+def test_bad_input_is_refused_before_any_run(here, capsys, change, extra, message):
     (here / "EXP_LIST.yaml").write_text(LIST.replace(*change))
-    assert sweep.main([*documented("hier-multi"), *flags.split()]) == 2
+    assert sweep.main([*documented("hier-multi"), *extra.split()]) == 2
     assert message in capsys.readouterr().err
     assert not (here / "logs").exists()
+
+
+def test_a_job_that_is_warned_of_its_end_saves_its_run_and_asks_to_be_queued_again(here):
+    """Slurm sends SIGUSR2 to all of a job's processes, and submitit then calls `checkpoint`."""
+    command, output = [*TRAIN, *flags("runs", 10**5)], str(here / "out")
+    program = f"""
+import signal, sys
+from train_scripts.pack import Pack
+pack = Pack({{{output!r}: {command!r}}}, {{}})
+signal.signal(signal.SIGUSR2, lambda *_: sys.exit(7 * (pack.checkpoint().function is pack)))
+pack()
+"""
+    own = {"env": os.environ | {"PYTHONPATH": str(ROOT)}, "start_new_session": True}
+    with subprocess.Popen([sys.executable, "-c", program], **own) as job:
+        deadline = time.monotonic() + 90
+        while not (here / "runs/run/logs.csv").exists() and time.monotonic() < deadline:
+            time.sleep(0.05)
+        os.killpg(job.pid, signal.SIGUSR2)
+    assert job.returncode == 7
+    assert meta(here / "runs/run")["status"] == "stopped"

@@ -23,9 +23,12 @@ class Pack:
     def __call__(self) -> list[int]:
         variables = {k: x for k, x in (os.environ | self._environment).items() if x is not None}
         processes = []
+        # Slurm warns every process of the job with SIGUSR2. The runs inherit ignoring it.
+        warned = signal.signal(signal.SIGUSR2, signal.SIG_IGN)
         for output, command in self._commands.items():
             with open(output, "ab") as file:
                 processes.append(subprocess.Popen(command, stdout=file, stderr=file, env=variables))
+        signal.signal(signal.SIGUSR2, warned)
         while any(process.poll() is None for process in processes):
             time.sleep(0.1)
         return [process.returncode for process in processes]

@@ -140,6 +140,30 @@ def _method_mismatches(settings: Settings) -> Iterator[tuple[bool, str]]:
     )
 
 
+def check_team(settings: Settings, ranks: int) -> None:
+    """Refuse what cannot be spread over so many processes."""
+    slots, learner = settings.loop.num_processes, settings.learner
+    if ranks == 1:
+        return
+    if slots % ranks:
+        raise ValueError(f"{ranks} ranks cannot share --num_processes {slots}. Give a multiple.")
+    recurrent = settings.network.recurrent_agent
+    batches = {"num_mini_batch": learner.num_mini_batch * (learner.algo == "ppo")}
+    if settings.design.ued_algo in HAS_DESIGNER:
+        batches["adv_num_mini_batch"] = settings.designer.adv_num_mini_batch
+    for flag, count in batches.items():
+        units = slots if recurrent or flag.startswith("adv") else settings.loop.rollout_size
+        if count * ranks > units:
+            raise ValueError(f"A minibatch is too small for {ranks} ranks. Lower --{flag}.")
+    for name, used in {
+        "ACER": learner.algo == "acer",
+        "--epopt percentile": settings.epopt.epopt == "percentile",
+        "--use_ucb with a recurrent policy": settings.regularisers.use_ucb and recurrent,
+    }.items():
+        if used:
+            raise ValueError(f"{name} runs on one device. Start it without torchrun.")
+
+
 def _check_designer(settings: Settings) -> None:
     if not resolve(settings.env.env_name).family.designable:
         raise ValueError(

@@ -5,6 +5,7 @@ from typing import Any
 
 from torch import Tensor
 
+from algos import team
 from algos.ppo import PPO
 from envs.contract import DesignableTask, EditableTask, Task, solves
 from level_replay import LevelSampler, SamplerConfig
@@ -94,7 +95,7 @@ class MethodBuilder:
     def _student(self, role: Role) -> Student:
         loop = self._settings.loop
         return Student(
-            self._task.make(loop.num_processes, self._device),
+            self._task.make(loop.num_processes // team.size(), self._device),
             make_learner(self._settings, self._task, role),
             num_steps=loop.num_steps,
             log_complexity=self._settings.design.log_action_complexity,

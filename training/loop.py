@@ -1,13 +1,14 @@
 """The on-policy loop: iterate, log, evaluate, save."""
 
 import sys
-from contextlib import closing
+from contextlib import closing, nullcontext
 
 import torch
 
+from algos import team
 from run_store.lock import locked
 from training.assembly import pick_device
-from training.checks import check_together
+from training.checks import check_team, check_together
 from training.design_experiment import DesignExperiment
 from training.experiment import Experiment
 from training.fingerprint import TaskFingerprint
@@ -29,14 +30,21 @@ def train(settings: Settings, *, bar_line: int = 0) -> Outcome:
     check_together(settings)
     if settings.loop.num_threads:
         torch.set_num_threads(settings.loop.num_threads)
-    experiment = build_experiment(settings)
-    with locked(settings.folder.path), StopRequest() as stop:
-        run = Run(settings, {"task": TaskFingerprint(experiment.task), **experiment.method.parts})
-        if run.is_finished:
-            print(f"{run.folder} is finished. Raise --num_env_steps to extend it.", file=sys.stderr)
-        else:
-            _carry_out(experiment, run, stop, bar_line)
-    return run.outcome(stop.number)
+    with team.joined():
+        check_team(settings, team.size())
+        experiment = build_experiment(settings)
+        with locked(settings.folder.path) if team.leads() else nullcontext(), StopRequest() as stop:
+            parts = {"task": TaskFingerprint(experiment.task), **experiment.method.parts}
+            run = Run(settings, parts)
+            team.highest(0)  # nothing is written until all have read
+            if not run.is_finished:
+                _carry_out(experiment, run, stop, bar_line)
+            elif team.leads():
+                print(
+                    f"{run.folder} is finished. Raise --num_env_steps to extend it.",
+                    file=sys.stderr,
+                )
+        return run.outcome(stop.number)
 
 
 def build_experiment(settings: Settings) -> Experiment:
@@ -46,17 +54,25 @@ def build_experiment(settings: Settings) -> Experiment:
 def _carry_out(experiment: Experiment, run: Run, stop: StopRequest, bar_line: int) -> None:
     device = pick_device(run.settings.loop)
     with run.running(device), closing(Reporter(run, bar_line, experiment.task)) as reporter:
-        while run.steps_left and stop.number is None:
+        while run.steps_left and not _stopping(stop):
             iteration = experiment.method.iterate()
             run.tally.add(iteration)
-            last = not run.steps_left
-            if (figures := experiment.measure(iteration, run.tally, last=last)) is not None:
-                reporter.log(iteration, figures)
-            experiment.record(iteration, run.tally, run.logs, last=last)
+            if team.leads():
+                last = not run.steps_left
+                if (figures := experiment.measure(iteration, run.tally, last=last)) is not None:
+                    reporter.log(iteration, figures)
+                experiment.record(iteration, run.tally, run.logs, last=last)
             run.save_if_due(iteration)
             reporter.advance()
         run.save()
     if run.steps_left:
         run.mark("stopped")
     else:
-        run.finish(experiment.conclude())
+        run.finish(experiment.conclude() if team.leads() else {})
+
+
+def _stopping(stop: StopRequest) -> bool:
+    """A signal to any rank stops all."""
+    if number := team.highest(stop.number or 0):
+        stop.number = number
+    return number > 0

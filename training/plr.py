@@ -1,7 +1,7 @@
 """Prioritized Level Replay, and any other curriculum that chooses a level for each episode."""
 
-from algos.collect import Collector
 from algos.contract import Learner, Rollout, Targets
+from algos.team_collect import collector_for
 from envs.contract import Environment
 from training.curriculum import Curriculum
 from training.method import Iteration, Stateful
@@ -14,8 +14,8 @@ class PLR:
         self.student = student
         self.curriculum = curriculum
         self._num_steps = num_steps
-        self._collector = Collector(env, student)
-        self._collector.restart(curriculum.first_levels(env.num_slots))
+        self._collector = collector_for(env, student)
+        self._collector.restart(curriculum.first_levels(self._collector.num_slots))
         self.parts: dict[str, Stateful] = {
             "agent": student,
             "curriculum": curriculum,

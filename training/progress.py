@@ -4,6 +4,8 @@ import sys
 
 from tqdm import tqdm
 
+from algos import team
+
 
 def progress_bar(name: str, done: int, total: int | None, line: int = 0) -> "tqdm[None]":
     """It stands on the given `line`, so that several runs can share a terminal."""
@@ -18,4 +20,5 @@ def progress_bar(name: str, done: int, total: int | None, line: int = 0) -> "tqd
         maxinterval=max(quiet, 10),
         dynamic_ncols=True,
         position=line,
+        disable=not team.leads(),
     )

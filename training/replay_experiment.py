@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from algos import team
 from level_replay import LevelSampler
 from run_store.logs import Logs
 from training.assembly import Stream, make_learner, pick_device, seed_for
@@ -43,7 +44,7 @@ class ReplayExperiment:
             seed = seed_for(loop.seed, Stream.CURRICULUM)
             self._curriculum = own_curriculum(settings, self._split.train, seed)
         plain = PLR(
-            self.task.make(loop.num_processes, device),
+            self.task.make(loop.num_processes // team.size(), device),
             self._curriculum,
             make_learner(settings, self.task),
             num_steps=loop.num_steps,

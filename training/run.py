@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
+from algos import team
 from run_store.atomic import replacing
 from training.checks import changes_since
 from training.method import Iteration, Stateful
@@ -43,7 +44,7 @@ class Run(StoredRun):
         def reached(interval: int) -> bool:
             return counted and interval > 0 and count % interval == 0
 
-        overdue = 0 < 60 * loop.save_interval <= self.seconds_since_save
+        overdue = team.highest(0 < 60 * loop.save_interval <= self.seconds_since_save)
         if reached(loop.archive_interval):
             self.save(archive=f"model_{count}.tar")
         elif reached(loop.checkpoint_interval) or overdue:

@@ -11,6 +11,7 @@ from typing import Any, Protocol
 
 import torch
 
+from algos import team
 from run_store.checkpoint import load_checkpoint, save_checkpoint
 from run_store.config import WandbConfig
 from run_store.logs import Logs
@@ -101,12 +102,12 @@ class StoredRun:
     @contextmanager
     def running(self, device: torch.device) -> Iterator[None]:
         """`begin`; then close the logs, and mark the run as failed if it diverges."""
-        if self.tally.steps:
+        if self.tally.steps and team.leads():
             print(f"Resuming {self.folder} from step {self.tally.steps:,}.", file=sys.stderr)
         self.begin(device)
         try:
             with closing(self.logs):
-                if self._settings.wandb.with_wandb:
+                if self._settings.wandb.with_wandb and team.leads():
                     self.logs.mirror = WandbMirror(self._settings.wandb, self.folder, self.meta)
                 yield
         except FloatingPointError as error:
@@ -122,13 +123,14 @@ class StoredRun:
 
     def begin(self, device: torch.device) -> None:
         """Record the start, and drop any rows logged since the checkpoint."""
-        if short := self.logs.rewind(self._log_state):
+        if team.leads() and (short := self.logs.rewind(self._log_state)):
             print(f"Notice: rows are missing from {', '.join(short)}; going on.", file=sys.stderr)
         start = {
             "time": datetime.now(timezone.utc).isoformat(timespec="seconds"),
             "step": self.tally.steps,
             "changes": self._changes,
             "device": str(device),
+            "ranks": team.size(),
             "threads": torch.get_num_threads(),
         }
         origin = provenance()
@@ -146,9 +148,8 @@ class StoredRun:
         """Write model.tar, and a copy under the name `archive`."""
         state = {name: part.state_dict() for name, part in self._parts.items()}
         state |= {"args": self._settings.as_flags(), "logs": self.logs.state_dict()}
-        if archive:
-            save_checkpoint(self.folder / archive, state)
-        save_checkpoint(self._checkpoint, state)
+        for name in filter(None, (archive, self._checkpoint.name)) if team.leads() else ():
+            save_checkpoint(self.folder / name, state)
         self.saved_updates, self._saved_at = self.tally.updates, time.monotonic()
 
     def finish(self, results: dict[str, Any]) -> None:
@@ -157,7 +158,8 @@ class StoredRun:
 
     def mark(self, status: str) -> None:
         self.meta |= {"status": status, "step": self.tally.steps}
-        write_meta(self.folder, self.meta)
+        if team.leads():
+            write_meta(self.folder, self.meta)
 
     def outcome(self, signal: int | None) -> Outcome:
         return Outcome(
