@@ -22,7 +22,7 @@ from training.appo.settings import APPOSettings
 from training.checks import changes_since, check_together
 from training.idle_flags import idle_flags
 from training.off_policy.command_line import parse_runs
-from training.off_policy.settings import OffPolicySettings
+from training.off_policy.settings import TASK, OffPolicySettings
 from training.parser import Alias as Alias
 from training.parser import Parser as Parser
 from training.parser import Vocabulary
@@ -187,7 +187,10 @@ def _over(stored: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]
 
 def _stored(folder: Path, vocabulary: Vocabulary) -> dict[str, Any]:
     stored, flags = (read_meta(folder) or {}).get("args", {}), vocabulary.flags
-    if stored and stored.get("algo") not in flags["algo"].choices:
+    if (
+        TASK in stored
+        or stored.get("algo", flags["algo"].info.default) not in flags["algo"].choices
+    ):
         raise ValueError(f"The run in {folder} has another --algo. Give that, or another --xpid.")
     if newer := stored.keys() - flags.keys():
         raise ValueError(f"The run in {folder} uses --{min(newer)}. Upgrade Gradus.")

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from arguments import notify, parse_config, report_errors
+from envs import plugins
 from training.config import ModelsConfig
 
 
@@ -13,6 +14,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Returns 1 if some runs could not be tested, and 2 if none could."""
     description = "Test final models on held-out levels, and gather the returns by game."
     config: ModelsConfig = parse_config(ModelsConfig, "gradus evaluate_models", description, argv)
+    for name in config.plugins:
+        plugins.allow(name)
     from training.final_models import score_models  # loads torch
 
     def tell(name: str, record: dict[str, Any]) -> None:

@@ -36,6 +36,17 @@ def panel_for_each_env(
 ) -> Panels:
     """A panel for every environment that is `expected`, or that some condition has."""
     series, notices = _read(conditions, measure)
+    tested = {
+        frozenset(run.columns_by_env(measure.y))
+        for own in series.values()
+        for runs in own.values()
+        for run in runs
+    }
+    if len(tested) > 1:
+        notices.append(f"The runs' {measure.y} is a mean over different test environments.")
+    elif (count := len(*tested)) and all(len(own) == 1 for own in series.values()):
+        title = f"Mean over {count} test environments"  # wherever each condition was trained
+        series = {label: {title: runs for runs in own.values()} for label, own in series.items()}
     envs = dict.fromkeys([*expected, *sorted(env for own in series.values() for env in own)])
     for label, own in series.items():
         if missing := [env for env in envs if env not in own]:

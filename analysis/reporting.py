@@ -133,6 +133,7 @@ def _add_curves(page: Page, study: Study, config: ReportConfig) -> None:
         normalised = replace(style, y_label=f"{style.y_label} (normalised)")
         page.figure("average", draw_curves(procgen_average(study.conditions, measure), normalised))
     panels = panel_for_each_env(study.conditions, measure)
+    page.bullets([notice for notice in panels.notices if "test environments" in notice], "cautions")
     page.figure("curves", draw_curves(panels, _sized(style, panels)))
 
 

@@ -11,7 +11,9 @@ from pathlib import Path
 
 import psutil
 import pytest
+from robot_runs import robot_flags
 from runs import ROOT, documented, meta, rows, run, state
+from runs import flags as on_policy_flags
 
 import eval as eval_command
 import plot
@@ -191,13 +193,14 @@ def test_workers_that_keep_failing_stop_the_run(tmp_path, monkeypatch, capsys):
     ("flags", "message"),
     [
         (
-            "--env doom_dodge_projectiles --num_workers 250 --num_envs_per_worker 4000",
+            "--env doom_dodge_projectiles --num_workers 99 --num_envs_per_worker 4000",
             "GiB are free",
         ),
         ("--env doom_dodge_projectiles --eval_tasks lava", "Its tasks are default, flames"),
         ("--num_envs_per_worker 3", "--worker_num_splits 2 must divide"),
         ("--recurrence 4", "V-trace needs"),
         ("--with_pbt", "--num_policies 2"),
+        ("--num_workers 101", "at most 200 groups"),
         ("--num_policies 3", "cannot feed 3 policy workers"),
         ("--pbt_target_objective frags", "Use one of true_reward"),
         ("--clip_param 0.2", "Unknown flag --clip_param"),
@@ -219,20 +222,30 @@ def test_doom_has_its_own_defaults_and_idle_flags_are_named(tmp_path):
     assert arguments.idle == ["gae_lambda"]
 
 
-def test_wandb_gets_the_log_and_no_file_gets_the_key(tmp_path):
+def test_wandb_gets_every_loops_log_and_no_file_gets_the_key(tmp_path):
     key, home = "0123456789abcdef0123456789abcdef01234567", tmp_path / "home"
     environment = os.environ | {"WANDB_MODE": "offline", "WANDB_ERROR_REPORTING": "false"}
     flags = f"--with_wandb --wandb_key {key} --wandb_tags first second --wandb_project mine"
+    commands = [
+        appo(tmp_path, 512, flags),
+        on_policy_flags(tmp_path / "ppo", 1, flags),
+        robot_flags(tmp_path / "sac", 50, flags),
+    ]
+    script = tmp_path / "three.py"
+    script.write_text(
+        "import json, sys, train\n"
+        "if __name__ == '__main__':\n"
+        "    assert not any(map(train.main, json.loads(sys.argv[1])))\n"
+    )
     done = subprocess.run(
-        [sys.executable, "-m", "train", *appo(tmp_path, 512, flags)],
-        cwd=ROOT,
-        env=environment | {"HOME": str(home)},
+        [sys.executable, script, json.dumps(commands)],
+        env=environment | {"HOME": str(home), "PYTHONPATH": str(ROOT)},
         capture_output=True,
         check=True,
     )
-    (record,) = tmp_path.glob("run/wandb/offline-run-*/*.wandb")
-    for word in (b"pg_loss", b"second", b"mine", b"MiniGrid-Empty-5x5-v0"):
-        assert word in record.read_bytes()
+    records = [path.read_bytes() for path in tmp_path.rglob("offline-run-*/*.wandb")]
+    assert len(records) == 3
+    assert all(word in record for record in records for word in (b"_loss", b"second", b"mine"))
     files = [path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()]
     assert not any(key.encode() in data for data in [*files, done.stdout, done.stderr])
 

@@ -104,3 +104,15 @@ def test_bad_input(tmp_path, capsys, flags, message):
     assert plot.main(["-b", str(tmp_path), f"--save_path={tmp_path}/out", *flags.split()]) == 2
     assert message in capsys.readouterr().err
     assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize(("other", "panels"), [("A", 1), ("B", 2)])
+def test_conditions_tested_alike_share_a_panel_wherever_they_trained(tmp_path, other, panels):
+    for name, tested in (("maze", "A"), ("heist", other)):
+        folder = write_run(tmp_path / name, [1], env_name=name, lr=name)
+        (folder / "logs.csv").write_text(f"# step,solved_rate:{tested}\n1,0.5\n")
+    found = panel_for_each_env(
+        select(PlotConfig(base_path=str(tmp_path))), Measure(y="solved_rate")
+    )
+    assert len(found.curves) == panels
+    assert any("different test environments" in notice for notice in found.notices) == (panels > 1)

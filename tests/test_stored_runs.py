@@ -9,9 +9,10 @@ import eval as eval_command
 import train
 
 
+# The other two are resumed in test_train_robots.py.
 @pytest.mark.parametrize(
     "stored",
-    sorted(ROOT.glob("tests/stored/*/*")),
+    sorted(p for p in ROOT.glob("tests/stored/*/*") if p.name not in ("appo", "hier")),
     ids=lambda path: f"{path.parent.name}-{path.name}",
 )
 def test_a_stored_run_is_tested_and_extended(tmp_path, stored):

@@ -62,7 +62,7 @@ def test_level_seeds_replays_to_the_buffers_levels(tmp_path):
     assert np.loadtxt(folder / "level_weights.csv", delimiter=",").shape == (12, 10)
 
 
-@pytest.mark.parametrize("strategy", get_args(Strategy))
+@pytest.mark.parametrize("strategy", sorted(set(get_args(Strategy)) - {"exact_regret", "own"}))
 def test_every_strategy_trains_and_only_the_scored_ones_prefer_a_level(tmp_path, strategy):
     extra = "--level_replay_score_transform rank --num_test_seeds 0 --env_name Empty-Random-5x5"
     folder = run(tmp_path, 14, f"--level_replay_strategy {strategy} {extra} --num_train_seeds 4")

@@ -35,15 +35,10 @@ def experiments(config: Path, explist: Path, process: int) -> list[dict[str, str
         distinct.setdefault(str(effective), (point, settings))
     points = [point for point, _ in distinct.values()]
     varied = [flag for flag in points[0] if len({point[flag] for point in points}) > 1]
-    defaults = OffPolicySettings.from_flags({}).as_flags()
     runs = []
     for point, settings in distinct.values():
-        flags, idle = settings.as_flags(), settings.idle_flags()
-        given = {
-            k: x
-            for k, x in (base | point).items()
-            if k not in idle and flags.get(k) != defaults.get(k)
-        }
+        idle = settings.idle_flags()
+        given = {flag: text for flag, text in (base | point).items() if flag not in idle}
         name = _name(settings, [flag for flag in varied if flag not in idle])
         own = {"general.exp_name": name, "seednum": "1"}
         runs += [given | own | {"seed_index": str(i)} for i in range(settings.launch.seednum)]

@@ -192,4 +192,7 @@ class ModelsConfig:
     num_episodes: int = Field(default=100, ge=1, le=10_000, description="Held-out levels a run.")
     seed: int = Field(default=1, ge=0, description="Of the sampled actions.")
     device: Device = Field(default="auto", description="cpu, cuda or cuda:<index>.")
+    plugins: tuple[str, ...] = Field(
+        default=(), description="Your own network, if the runs have one."
+    )
     verbose: bool = Field(default=False, description="Print each run's result as it comes.")

@@ -5,8 +5,10 @@ import sys
 from collections.abc import Iterable
 
 import numpy as np
-import pygame
 from numpy.typing import NDArray
+
+os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
+import pygame
 
 _HEIGHT = 480
 

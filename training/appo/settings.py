@@ -19,6 +19,7 @@ ON_DOOM = {
     "exploration_loss": "symmetric_kl",
     "exploration_loss_coeff": 1e-3,
 }
+_MOST_GROUPS = 200  # a new process can be handed only so many pipes
 _DIVISORS = {
     "worker_num_splits": "num_envs_per_worker",
     "recurrence": "rollout",
@@ -117,6 +118,11 @@ class APPOSettings(FlagSet):
             "--use_cpc needs --recurrence above --cpc_forward_steps. Raise it.",
         )
         inference = workers.num_policies * workers.policy_workers_per_policy
+        yield (
+            workers.groups > _MOST_GROUPS * inference,
+            f"A policy worker serves at most {_MOST_GROUPS} groups of games. "
+            "Raise --policy_workers_per_policy.",
+        )
         yield (
             workers.groups < inference,
             f"{workers.groups} groups of games cannot feed {inference} policy workers. "
