@@ -7,10 +7,12 @@ that one's interpreter in SAMPLE_FACTORY_PYTHON.
 import multiprocessing
 import os
 import re
+import signal
 import subprocess
 import sys
 import tempfile
 import time
+from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from datetime import datetime
@@ -27,26 +29,29 @@ from envs.doom.game import Game
 from training.appo.config import usable_cores
 
 ENV = "doom_defend_the_center"
-SECONDS, WARM_UP = 36, 8
+SECONDS, WARM_UP = 32, 8
 SHARED = f"--env={ENV} --num_workers={len(usable_cores())} --decorrelate_experience_max_seconds=0"
 TRIVIAL = "--sampler_only --res_w=36 --res_h=36 --hidden_size=8 --use_rnn=False"
+TRIVIAL += " --num_envs_per_worker=32 --rollout=8 --recurrence=8"  # short, to count finely
 THEIRS = """
-    --algo=APPO --device=cpu --with_vtrace=True --normalize_input=False --normalize_returns=False
+    --algo=APPO --device=cpu --normalize_input=False --normalize_returns=False
     --batch_size=1024 --rollout=32 --recurrence=32 --wide_aspect_ratio=False --num_epochs=1
 """
 
 
-def _bare(size: str) -> float:
+def _bare(size: str, core: int) -> float:
     """Frames a second of one game that is asked for every frame that the agent would see."""
+    os.sched_setaffinity(0, [core])  # as our workers are pinned, with their games
     config = EnvConfig(env_name=ENV, render_size=size)  # type: ignore[arg-type]
     engine = Game(config, SCENARIOS[ENV].tasks("default")[0]).engine
+    frames: deque[object] = deque(maxlen=1)  # twice as fast at 640x480 as dropping each at once
     actions, steps, start = np.random.default_rng(0), 0, time.perf_counter()
     while (taken := time.perf_counter() - start) < SECONDS / 4:
         turn, shoot = divmod(actions.integers(6), 2)
         engine.make_action([turn == 1, turn == 2, shoot == 1], config.env_frameskip)
         if engine.is_episode_finished():
             engine.new_episode()
-        engine.get_state()
+        frames.append(engine.get_state().screen_buffer)
         steps += 1
     return config.env_frameskip * steps / taken
 
@@ -75,9 +80,15 @@ def _megabytes(process: psutil.Process) -> float:
 
 def _sample_factory(python: str, flags: str) -> float:
     with tempfile.TemporaryDirectory() as folder:
-        own = f"--train_dir={folder} --experiment=a --train_for_seconds={SECONDS + WARM_UP}"
+        own = f"--train_dir={folder} --experiment=a"  # it looks at a time limit only now and then
         words = f"-m sf_examples.vizdoom.train_vizdoom {SHARED} {THEIRS} {flags} {own}".split()
-        subprocess.run([python, *words], cwd=folder, capture_output=True, check=True, timeout=300)
+        quiet = subprocess.DEVNULL
+        process = psutil.Popen([python, *words], cwd=folder, stdout=quiet, stderr=quiet)
+        time.sleep(SECONDS + 2 * WARM_UP)
+        family = [process, *process.children(recursive=True)]
+        process.send_signal(signal.SIGINT)
+        for survivor in psutil.wait_procs(family, timeout=15)[1]:
+            survivor.kill()
         text = Path(folder, "a/sf_log.txt").read_text()
     rows = re.findall(r"\[([-\d :,]+)\].*Total num frames: ([1-9]\d*)", text)
     times = [datetime.strptime(when, "%Y-%m-%d %H:%M:%S,%f").timestamp() for when, _ in rows]
@@ -99,9 +110,10 @@ def run() -> Iterator[Row]:
     cores, games = len(usable_cores()), "--num_envs_per_worker=16"
     for size in ("640x480", "160x120"):
         with ProcessPoolExecutor(cores, multiprocessing.get_context("spawn")) as pool:
-            bare = sum(pool.map(_bare, [size] * cores))
-        ours, _ = _ours(f"{TRIVIAL} {games} --render_size={size}", SECONDS / 2)
+            bare = sum(pool.map(_bare, [size] * cores, usable_cores()))
+        ours, _ = _ours(f"{TRIVIAL} --render_size={size}", 0.7 * SECONDS)
         yield _row(f"Doom sampling at {size}, against bare games", ours, bare, "0.8x")
+    games += " --with_vtrace=False"  # Sample Factory 2.1.1 fails with it
     ours, sizes = _ours(f"{games} --render_size=160x120", SECONDS + WARM_UP)
     if python := os.environ.get("SAMPLE_FACTORY_PYTHON"):
         yield _row("APPO against Sample Factory", ours, _sample_factory(python, games), "1x")

@@ -109,9 +109,7 @@ def test_the_documented_command_and_what_reads_its_runs(tmp_path, monkeypatch, c
         f"model_2_{part}" for part in ("pi", "q1", "q2")
     }
     assert yaml.safe_load((first / "config.yaml").read_text())["agent"]["hidden_sizes"] == [8, 8]
-    assert parse_runs([f"--config={first}/config.yaml"])[0][0].as_flags() == meta(first)["args"] | {
-        "seednum": 1
-    }
+    assert parse_runs([f"--config={first}/config.yaml"])[0][0].as_flags() == meta(first)["args"]
 
     test = "--base_path logs --prefix mine --num_episodes 2 --random_policy"
     assert eval_command.main([*test.split(), "--model_tar=model_best_model"]) == 0

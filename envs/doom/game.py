@@ -29,6 +29,8 @@ CRASHES = (
     vizdoom.MessageQueueException,
 )
 _PRESSED = [[turn == 1, turn == 2, third == 1] for turn in range(3) for third in range(2)]
+# All games share one. With none held, the allocator hands every screen's pages back to the system.
+_last_screen: list[Frame] = []
 _VARIABLES = {"kill_count": "KILLCOUNT", "ammo_left": "AMMO2", "health": "HEALTH"}
 
 
@@ -41,9 +43,9 @@ class Outcome:
 
 
 class Game:
-    """`screen` is the frame as rendered. ViZDoom gives none after an episode's last step."""
+    """`frame` is what the agent sees. ViZDoom gives no new one after an episode's last step."""
 
-    screen: Frame
+    frame: Frame
 
     def __init__(self, config: EnvConfig, variant: Variant, engine: Any = None) -> None:
         self.variant = variant
@@ -63,7 +65,7 @@ class Game:
             if seed is not None:
                 self.engine.set_seed(seed % 2**32)
             self.engine.new_episode()
-            self.screen, self._kits = self.engine.get_state().screen_buffer, 0
+            self.frame, self._kits = self._shrunk(), 0
 
     def act(self, action: int) -> Outcome:
         engine, scenario = self.engine, self._scenario
@@ -74,19 +76,26 @@ class Game:
             rest = scenario.living_reward * self._skip - scenario.death_penalty * dead
             self._kits += max(0, round(reward - rest))
         if not engine.is_episode_finished():
-            self.screen = engine.get_state().screen_buffer
+            self.frame = self._shrunk()
             return Outcome(reward=reward)
         statistics = tuple(map(self._statistic, scenario.statistics))
         return Outcome(reward=reward, ended=True, timed_out=not dead, statistics=statistics)
 
-    def frame(self) -> Frame:
-        """The screen at the agent's size, by nearest neighbours."""
-        rows = self.screen.reshape(len(self.screen), -1).take(self._rows, axis=0)
-        return rows.take(self._bytes, axis=1).reshape(len(rows), -1, 3)
+    @property
+    def screen(self) -> Frame:
+        """As rendered."""
+        state = self.engine.get_state()
+        return self.frame if state is None else state.screen_buffer
 
     def close(self) -> None:
         with answering(self._process):
             self.engine.close()
+
+    def _shrunk(self) -> Frame:
+        """The screen at the agent's size, by nearest neighbours."""
+        _last_screen[:] = [screen := self.screen]
+        rows = screen.reshape(len(screen), -1).take(self._rows, axis=0)
+        return rows.take(self._bytes, axis=1).reshape(len(rows), -1, 3)
 
     def _statistic(self, name: str) -> float:
         if name == "kits":

@@ -33,13 +33,13 @@ class DoomGymEnv(gymnasium.Env["Frame", Any]):
     ) -> tuple["Frame", dict[str, Any]]:
         super().reset(seed=seed)
         self._game.begin(int(self.np_random.integers(2**31)))
-        return self._game.frame(), {}
+        return self._game.frame, {}
 
     def step(self, action: Any) -> tuple["Frame", float, bool, bool, dict[str, Any]]:
         outcome = self._game.act(2 * int(action[0]) + int(action[1]))
         info = dict(zip(self._scenario.statistics, outcome.statistics, strict=False))
         died = outcome.ended and not outcome.timed_out
-        return self._game.frame(), outcome.reward, died, outcome.timed_out, info
+        return self._game.frame, outcome.reward, died, outcome.timed_out, info
 
     def render(self) -> Any:
         return self._game.screen

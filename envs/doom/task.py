@@ -133,7 +133,7 @@ class DoomEnv:
         self._games[slot] = self._task.games.take(dead.variant)
 
     def _observe(self) -> Observation:
-        frames = np.stack([game.frame() for game in self._games])
+        frames = np.stack([game.frame for game in self._games])
         return {"image": torch.from_numpy(frames).to(self.device)}
 
 
