@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import partial, wraps
 from pathlib import Path
-from typing import Any, Generic, Literal, ParamSpec, TypeVar
+from typing import Any, Generic, ParamSpec, TypeVar
 
 from pydantic import TypeAdapter
 
@@ -21,6 +21,7 @@ from training.appo.config import ExperimentFolder
 from training.appo.settings import APPOSettings
 from training.checks import changes_since, check_together
 from training.idle_flags import idle_flags
+from training.loop_choice import first_look, pick_loop
 from training.off_policy.command_line import parse_runs
 from training.off_policy.settings import TASK, OffPolicySettings
 from training.parser import Alias as Alias
@@ -31,11 +32,9 @@ from training.parser import parse_config as parse_config
 from training.plugin_flags import admit, own_flags, with_values
 from training.settings import FLAGS, SECTIONS, Section, Settings
 from training.user_files import read_config
-from training.yaml_trees import read_tree
 
 P = ParamSpec("P")
 OfLoop = TypeVar("OfLoop")
-Loop = Literal["on_policy", "appo", "off_policy"]
 
 
 def _complement(probability: str) -> str:
@@ -61,13 +60,6 @@ ASYNCHRONOUS = Vocabulary(
 )
 _TRAIN = "Train an agent. Run the same command again to resume."
 _OTHER_LOOPS = "--algo appo and --algo sac have other flags; add --help to see them."
-_LOOP_OF_ALGO: dict[str, Loop] = {
-    "appo": "appo",
-    "sac": "off_policy",
-    "td3": "off_policy",
-    "ddpg": "off_policy",
-}
-_OF_HIER = ("general.", "environment.", "agent.", "buffer.", "sampler.", "trainer.", "eval.")
 _FLAT_CONFIG = "Flags as a JSON or YAML mapping."
 
 
@@ -81,46 +73,12 @@ def build_parser() -> Parser:
     return ON_POLICY.parser(f"{_TRAIN} {_OTHER_LOOPS}", _FLAT_CONFIG)
 
 
-def pick_loop(argv: Sequence[str] | None = None) -> Loop:
-    """By --algo, or else by a flag or an environment that only one loop is known for."""
-    words = sys.argv[1:] if argv is None else argv
-    given = {name.lstrip("-"): text for name, text in typed_flags(words)}
-    if given.get("config"):
-        keys = {key.strip("- ").lower(): " ".join(x) for key, x in _peek(given["config"]).items()}
-        given = keys | given
-    if given.keys() & {"hwid", "seednum"} or any(name.startswith(_OF_HIER) for name in given):
-        return "off_policy"
-    if "algo" in given:
-        return _LOOP_OF_ALGO.get(given["algo"].strip().lower(), "on_policy")
-    name = given.get("env_name", given.get("env"))
-    on_doom = name is not None and resolve(name).family.has_tasks and "log_dir" not in given
-    return "appo" if on_doom or given.keys() & {"train_dir", "experiments_root"} else "on_policy"
-
-
-def _peek(config: str) -> dict[str, list[str]]:
-    path = expand(config)
-    return (
-        {k: [x] for k, x in read_config(path)}
-        if path.suffix.lower() == ".json"
-        else read_tree(path)
-    )
-
-
 def parse_any(argv: Sequence[str]) -> Settings | APPOSettings | OffPolicySettings:
     """The settings of the command's first run, whichever loop it is for."""
     loop = pick_loop(argv)
     if loop == "off_policy":
         return parse_runs(argv)[0][0]
     return (parse_appo(argv) if loop == "appo" else parse(argv)).settings
-
-
-def typed_flags(words: Sequence[str]) -> list[tuple[str, str]]:
-    """Each `--flag` with the word that follows it, before any parser has been chosen."""
-    pairs = []
-    for word, following in zip(words, [*words[1:], ""], strict=False):
-        name, equals, text = word.partition("=")
-        pairs += [(name, text if equals else following)] * word.startswith("--")
-    return pairs
 
 
 def parse(argv: Sequence[str] | None = None) -> Arguments[Settings]:
@@ -131,9 +89,10 @@ def parse(argv: Sequence[str] | None = None) -> Arguments[Settings]:
 
     defaults = resolve(given["env_name"]).family.defaults if "env_name" in given else {}
     folder = Section("folder", "", FolderConfig).build({**defaults, **given})
-    settings = settings_from(_over(_stored(folder.path, ON_POLICY), given) | asdict(folder))
+    stored = _stored(folder.path, ON_POLICY)
+    settings = settings_from(_over(stored, given) | asdict(folder))
 
-    changes_since(_stored(folder.path, ON_POLICY), settings)
+    changes_since(stored, settings)
     check_together(settings)
     return Arguments(settings=settings, idle=sorted(idle_flags(settings) & given.keys()))
 
@@ -151,10 +110,10 @@ def parse_appo(argv: Sequence[str] | None = None) -> Arguments[APPOSettings]:
 
 def _given(vocabulary: Vocabulary, parser: Parser, argv: Sequence[str] | None) -> dict[str, Any]:
     """By flag name. Code that is named there is imported, and its settings become flags."""
-    words = sys.argv[1:] if argv is None else argv
-    typed = {name.lstrip("-"): text for name, text in typed_flags(words)}
-    in_file = read_config(expand(typed["config"])) if typed.get("config") else []
-    named = _naming_code({key.strip("- ").lower(): text for key, text in in_file} | typed)
+    named = first_look(argv)
+    if is_plugin(named.get("level_replay_strategy", "")):
+        named.setdefault("score", named["level_replay_strategy"])
+    in_file = read_config(expand(named["config"])) if named.get("config") else []
     specs = admit({flag: text for flag, text in named.items() if flag in vocabulary.flags})
     own = own_flags(specs, [*vocabulary.flags, *vocabulary.aliases, "config", "help"])
     parser.add_plain("The settings of your own code", own)
@@ -168,13 +127,6 @@ def _given(vocabulary: Vocabulary, parser: Parser, argv: Sequence[str] | None) -
     if own:
         given["plugin_settings"] = partial(with_values, own, values, given.get("plugin_settings"))
     return given | specs
-
-
-def _naming_code(typed: dict[str, str]) -> dict[str, str]:
-    """`--env` is `--env_name`, and a strategy that names code is `--score`."""
-    strategy = typed.get("level_replay_strategy", "")
-    others = {"env_name": typed.get("env", ""), "score": strategy if is_plugin(strategy) else ""}
-    return others | typed
 
 
 def _over(stored: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:

@@ -3,18 +3,19 @@
 import sys
 from collections.abc import Sequence
 
-from arguments import parse_config, report_errors, typed_flags
+from arguments import parse_config, report_errors
 from envs import plugins
 from training.appo.config import PlayConfig
 from training.config import EvalConfig
+from training.loop_choice import typed_flags
 
-_OF_PLAYING = {"--algo", "--env", "--experiment", "--experiments_root", "--task", "--train_dir"}
+_OF_PLAYING = {"algo", "env", "experiment", "experiments_root", "task", "train_dir"}
 
 
 @report_errors
 def main(argv: Sequence[str] | None = None) -> int:
     """Returns 1 if some runs could not be tested, and 2 if none could."""
-    if dict(typed_flags(sys.argv[1:] if argv is None else argv)).keys() & _OF_PLAYING:
+    if dict(typed_flags(argv)).keys() & _OF_PLAYING:
         return _play(argv)
     description = (
         "Test trained runs, and write solved rates and returns as a table. "

@@ -5,8 +5,9 @@ import sys
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
-from arguments import notify, parse, parse_appo, pick_loop, report_errors
+from arguments import notify, parse, parse_appo, report_errors
 from training.allocator import use_huge_pages
+from training.loop_choice import pick_loop
 from training.off_policy.command_line import parse_runs
 
 if TYPE_CHECKING:

@@ -56,10 +56,10 @@ def normalised_table(config: NormConfig) -> tuple[Table, list[str]]:
 def _read(config: NormConfig) -> list[Column]:
     base = expand(config.base_path)
     paths = [base / expand(name) for name in config.files]
-    for path in paths or [base / "<-f FILE>"]:
-        if not path.is_file():
-            there = listed(sorted(each.name for each in base.glob("*.csv")), 20) or "no CSV file"
-            raise ValueError(f"There is no table {path}. {base} has {there}.")
+    if not paths or (missing := [path for path in paths if not path.is_file()]):
+        there = listed(sorted(each.name for each in base.glob("*.csv")), 20) or "no CSV file"
+        cause = f"There is no table {missing[0]}" if paths else "Name the tables with -f"
+        raise ValueError(f"{cause}. {base} has {there}.")
     columns = []
     for path in paths:
         table = read_results(path, config.num_episodes)

@@ -46,7 +46,9 @@ def panel_for_each_env(
         notices.append(f"The runs' {measure.y} is a mean over different test environments.")
     elif (count := len(*tested)) and all(len(own) == 1 for own in series.values()):
         title = f"Mean over {count} test environments"  # wherever each condition was trained
-        series = {label: dict(zip([title], own.values(), strict=True)) for label, own in series.items()}
+        series = {
+            label: dict(zip([title], own.values(), strict=True)) for label, own in series.items()
+        }
     envs = dict.fromkeys([*expected, *sorted(env for own in series.values() for env in own)])
     for label, own in series.items():
         if missing := [env for env in envs if env not in own]:

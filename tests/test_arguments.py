@@ -8,6 +8,7 @@ from runs import ROOT
 from arguments import parse
 from docs.generate_flags import flag_reference
 from run_store.meta import write_meta
+from training.loop_choice import pick_loop
 from training.user_files import read_config, read_seeds
 
 
@@ -169,3 +170,19 @@ def test_bad_seed_files(tmp_path, text, message):
     (tmp_path / "seeds").write_text(text)
     with pytest.raises(ValueError, match=message):
         read_seeds(tmp_path / "seeds")
+
+
+@pytest.mark.parametrize(
+    ("words", "loop"),
+    [
+        ("", "on_policy"),
+        ("--algo=APPO --env maze", "appo"),
+        ("--env doom_health_gathering", "appo"),
+        ("--env doom_health_gathering --algo ppo", "on_policy"),
+        ("--algo appo --algo TD3", "off_policy"),
+        ("--env_name PandaPush-v3", "off_policy"),
+        ("--agent.gamma 0.9", "off_policy"),
+    ],
+)
+def test_the_loop_is_picked_first(words, loop):
+    assert pick_loop(words.split()) == loop

@@ -13,6 +13,7 @@ from runs import ROOT, assert_same_run, flags, meta, rows, run, state
 import eval as eval_command
 import report
 import train
+from arguments import parse
 from envs import plugins
 from envs.checking import check_environment
 from envs.config import EnvConfig
@@ -250,3 +251,9 @@ def test_train_refuses_an_environment_that_fails_the_check(tmp_path, capsys):
     assert train.main(flags(tmp_path, 1, "--env_name test_plugins:Unseeded", GYM)) == 2
     assert "played differently twice" in capsys.readouterr().err
     assert not list(tmp_path.iterdir())
+
+
+def test_a_later_environment_replaces_the_users_own(tmp_path):
+    assert (
+        parse(flags(tmp_path, 1, "--env_name no.py:f --env maze")).settings.env.env_name == "maze"
+    )

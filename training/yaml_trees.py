@@ -23,7 +23,9 @@ def read_tree(path: Path) -> dict[str, list[str]]:
     except RecursionError:
         raise ValueError(f"{path} is nested over {MAX_DEPTH} deep. Is it the right file?") from None
     if not isinstance(root, yaml.MappingNode):
-        raise ValueError(f"{path} should be a mapping, such as agent: {{type: sac}}.")
+        raise ValueError(
+            f"{path} should be a flat mapping, such as lr: 0.0007, or one like HiER's."
+        )
     tree: dict[str, list[str]] = {}
     for count, (name, node) in enumerate(islice(_nodes(root, (), path), MAX_KEYS + 1)):
         if count == MAX_KEYS:
