@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from analysis.replay_weights import MAX_ROWS, Weights, read_shares, read_weights
 from analysis.runs import Run
 from envs.config import EnvConfig
-from envs.families import resolve
+from envs.families import make_survey, resolve
 from envs.survey import Survey
 
 MOST_REPLAYED = 8
@@ -109,4 +109,4 @@ def _survey(run: Run, env_name: str) -> Survey:
         key: x for key, x in run.args.items() if key in EnvConfig.__dataclass_fields__
     }
     known["env_name"] = env.name
-    return env.family.survey(EnvConfig(**known))
+    return make_survey(EnvConfig(**known))

@@ -10,7 +10,8 @@ from torch import Tensor
 from envs import plugins
 from envs.config import EnvConfig
 from envs.contract import EditableTask, Environment, Task, is_continuous
-from envs.families import gym_task_of, make_task
+from envs.families import make_task
+from envs.family_table import gym_task_of
 
 _LEVELS = torch.tensor([0, 1, 2])
 _SHORT = 50  # steps

@@ -17,7 +17,8 @@ from arguments import parse
 from envs import plugins
 from envs.checking import check_environment
 from envs.config import EnvConfig
-from envs.families import gym_task_of, make_task
+from envs.families import make_task
+from envs.family_table import gym_task_of
 from envs.gym.spaces import Actuator, Observer
 from examples.own_box import AnyPole
 from examples.own_environment import Homing
