@@ -42,10 +42,11 @@ def observe(env, task):
     state = engine.get_state()
     actors = [x for x in state.labels if any(name in x.object_name for name in ACTORS)]
     first = min(actors, key=lambda x: x.object_id)
+    pixels = state.screen_buffer[state.labels_buffer == first.value]
     seen = {
         "things": {thing.name for thing in state.objects} - {"ShadedMedikit"},
         "size": (first.width, first.height),
-        "paint": state.screen_buffer[state.labels_buffer == first.value].mean(),
+        "paint": pixels.mean() if pixels.size else None,
         "ceiling": hashlib.sha1(state.screen_buffer[:3]).digest(),
         "eye": engine.get_game_variable(vizdoom.GameVariable.CAMERA_POSITION_Z),
     }
@@ -80,7 +81,7 @@ def test_each_modification_changes_what_it_claims_to(env, task):
     claims = {CLAIMS[env][part] for part in parts}
     for claim in claims:
         if claim in seen:
-            assert seen[claim] != default[claim]
+            assert seen[claim] not in (None, default[claim])
         else:
             assert claim in seen["things"] - default["things"]
     if "eye" not in claims:
