@@ -31,6 +31,19 @@ class Step:
     statistics: dict[str, Tensor] = field(default_factory=dict)
 
 
+def design_step(observation: Observation, seeds: Tensor, *, last: bool) -> Step:
+    """A step of designing levels. It pays nothing, and all slots end together."""
+    done = torch.full((len(seeds),), last, device=seeds.device)
+    return Step(
+        observation=observation,
+        last_observation=observation,
+        reward=torch.zeros(len(seeds), device=seeds.device),
+        terminated=done,
+        truncated=torch.zeros_like(done),
+        level=seeds,
+    )
+
+
 class Playable(Protocol):
     """What it takes to collect a rollout."""
 

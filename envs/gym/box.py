@@ -8,7 +8,7 @@ import torch
 from gymnasium import Env
 from torch import Tensor
 
-from envs.contract import Observation, Step
+from envs.contract import Observation, Step, design_step
 from envs.gym.task import Factory, GymTask, declared
 
 CHOICES = 16  # values of each number that a designer can choose
@@ -98,16 +98,7 @@ class BoxDesign:
     def step(self, action: Tensor) -> Step:
         self._shares[:, self._time] = action / (CHOICES - 1)
         self._time += 1
-        observation = self._observe()
-        done = torch.full((self.num_slots,), self._time == self.num_steps, device=self.device)
-        return Step(
-            observation=observation,
-            last_observation=observation,
-            reward=torch.zeros(self.num_slots, device=self.device),
-            terminated=done,
-            truncated=torch.zeros_like(done),
-            level=self._seeds,
-        )
+        return design_step(self._observe(), self._seeds, last=self._time == self.num_steps)
 
     def designs(self) -> Tensor:
         return torch.cat([self._shares, self._seeds[:, None]], dim=1)

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from envs.contract import Observation, Step
+from envs.contract import Observation, Step, design_step
 from envs.grid.cells import AGENT, CELLS, EMPTY, GOAL, WALL
 from envs.grid.mazes.catalogue import Blueprint
 
@@ -71,16 +71,7 @@ class MazeDesign:
         self._inner = self._inner.scatter(1, torch.where(strays, free_cell, cell), piece)
 
         self._time += 1
-        observation = self._observe()
-        done = torch.full((self.num_slots,), self._time == self.num_steps, device=self.device)
-        return Step(
-            observation=observation,
-            last_observation=observation,
-            reward=torch.zeros(self.num_slots, device=self.device),
-            terminated=done,
-            truncated=torch.zeros_like(done),
-            level=self._seeds,
-        )
+        return design_step(self._observe(), self._seeds, last=self._time == self.num_steps)
 
     def designs(self) -> Tensor:
         """The mazes as they stand: cell codes [slots, width, height]."""
