@@ -109,3 +109,8 @@ def _follow_parent() -> None:
     if parent := multiprocessing.parent_process():
         parent.join()
         os._exit(1)
+
+
+def be_nice(niceness: int) -> None:
+    """Lower this process's priority to `niceness`, at most 19. It is never raised."""
+    os.nice(max(0, min(19, niceness) - os.nice(0)))

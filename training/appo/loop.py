@@ -1,6 +1,5 @@
 """APPO's loop: take trajectories in, update, select, log, test, save."""
 
-import os
 import sys
 from contextlib import ExitStack, closing
 
@@ -18,7 +17,7 @@ from training.appo.testing import Tester
 from training.appo.trainer import Trainer
 from training.assembly import seed_for
 from training.method import Figures
-from training.processes import Failure
+from training.processes import Failure, be_nice
 from training.progress import progress_bar
 from training.signals import StopRequest
 from training.stored_run import Outcome
@@ -49,7 +48,7 @@ def train(settings: APPOSettings) -> Outcome:
         if run.is_finished:
             print(f"{run.folder} is finished. Raise its budget to extend it.", file=sys.stderr)
         else:
-            os.nice(max(0, settings.workers.default_niceness - os.nice(0)))
+            be_nice(settings.workers.default_niceness)
             buffers = Buffers(settings, task, members[0].learner.policy)
             with run.running(members[0].learner.policy.initial_memory(0).device):
                 tested = _carry_out(run, selection, buffers, stop)

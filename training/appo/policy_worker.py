@@ -1,6 +1,5 @@
 """A policy worker chooses the actions of all the groups that are waiting, as one batch."""
 
-import os
 from multiprocessing.connection import Connection
 
 import numpy as np
@@ -10,10 +9,10 @@ from envs.families import make_task
 from training.appo.parts import make_policy
 from training.appo.rollout_worker import REQUEST
 from training.appo.settings import APPOSettings
-from training.appo.shared import Buffers, Weights
+from training.appo.shared import Buffers, Weights, as_arrays
 from training.assembly import pick_device
 from training.config import LoopConfig
-from training.processes import Parent
+from training.processes import Parent, be_nice
 
 
 @torch.inference_mode()
@@ -27,13 +26,13 @@ def serve(
 ) -> None:
     # Below the rollout workers' priority it would starve them; above it, it would be woken for
     # each request alone, and read all the weights for a batch of one group.
-    os.nice(max(0, min(19, settings.workers.default_niceness + 10) - os.nice(0)))
+    be_nice(settings.workers.default_niceness + 10)
     torch.set_num_threads(1)
     device = pick_device(LoopConfig(device=settings.run.device))
     policy = make_policy(settings, make_task(settings.env)).to(device)
     generator, version = torch.Generator().manual_seed(seed), 0
-    shared = {name: x.numpy() for name, x in vars(buffers).items() if torch.is_tensor(x)}
-    seen = {key: part.numpy() for key, part in buffers.observation.items()}
+    shared = as_arrays(vars(buffers))
+    seen = as_arrays(buffers.observation)
     while True:
         if not (waiting := parent.ready(pipes)):
             continue

@@ -16,9 +16,9 @@ from envs.families import make_task
 from training.appo.config import WorkerConfig, usable_cores
 from training.appo.parts import FIRST_TEST_SEED
 from training.appo.settings import APPOSettings
-from training.appo.shared import Buffers
+from training.appo.shared import Buffers, as_arrays
 from training.assembly import seed_for
-from training.processes import Parent
+from training.processes import Parent, be_nice
 
 REQUEST = struct.Struct("<ii")  # the buffer and the step that need actions
 
@@ -65,9 +65,9 @@ class Group:
         self.own = buffers.of_group(number)
         self._task, self._pipe = task, pipe
         self._free = deque(self.own)
-        self._shared = {name: x.numpy() for name, x in vars(buffers).items() if torch.is_tensor(x)}
-        self._seen = {key: part.numpy() for key, part in buffers.observation.items()}
-        self._last = {key: part.numpy() for key, part in buffers.last.items()}
+        self._shared = as_arrays(vars(buffers))
+        self._seen = as_arrays(buffers.observation)
+        self._last = as_arrays(buffers.last)
         self._length, games = buffers.reward.shape[1:]
         self._rng = np.random.default_rng(seed)
         self._env = task.make(games, torch.device("cpu"))
@@ -152,7 +152,7 @@ class Group:
 
 def _settle(config: WorkerConfig, index: int) -> None:
     """The games, which are started later, inherit all this."""
-    os.nice(max(0, min(19, config.default_niceness + 10) - os.nice(0)))
+    be_nice(config.default_niceness + 10)
     os.environ["CUDA_VISIBLE_DEVICES"] = ",".join(map(str, config.actor_worker_gpus))
     if config.force_envs_single_thread:
         torch.set_num_threads(1)

@@ -2,8 +2,11 @@
 
 import math
 import time
+from collections.abc import Mapping
+from typing import Any
 
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from envs.contract import Observation, Task, statistics_names
@@ -53,6 +56,11 @@ class Buffers:
 
     def of_group(self, group: int) -> range:
         return range(group * self.per_group, (group + 1) * self.per_group)
+
+
+def as_arrays(parts: Mapping[str, Any]) -> dict[str, NDArray[Any]]:
+    """The tensors among `parts`, as arrays over the same memory."""
+    return {name: x.numpy() for name, x in parts.items() if torch.is_tensor(x)}
 
 
 def _dtype(key: str) -> torch.dtype:
