@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from analysis.conditions import Condition
 from analysis.config import CurriculumConfig
 from analysis.curriculum import Curriculum, curriculum_of
-from analysis.curves import Curves
+from analysis.curves import Curves, smooth
 from analysis.figures import count_ticks, file_name, look, pen, save
 from analysis.plotting import Drawn
 from analysis.runs import Run, axis_label
@@ -110,7 +110,7 @@ def draw_made_levels(conditions: list[Condition], config: CurriculumConfig) -> F
     for axes, (column, name) in zip(grid, MADE_LEVELS.items(), strict=True):
         for index, condition in enumerate(conditions):
             runs = (run.series(column) for run in condition.runs if column in run.log)
-            if series := [each.ewm(alpha=config.alpha).mean() for each in runs if len(each)]:
+            if series := [smooth(each, config.alpha) for each in runs if len(each)]:
                 curves = Curves.of(series)
                 axes.plot(curves.x, curves.mean, **pen(index))
         axes.set(xlabel=config.xlabel or axis_label("step"), title=name, xlim=(0, None))

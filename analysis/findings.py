@@ -10,9 +10,9 @@ from matplotlib.ticker import MaxNLocator
 from analysis.conditions import differences
 from analysis.estimates import Estimate
 from analysis.figures import pen
-from analysis.significance import Floats, holm, welch
+from analysis.significance import holm, welch
 from analysis.study import Difference, Study
-from analysis.tables import Bold, Cell, Table
+from analysis.tables import Bold, Cell, Table, spread
 from envs.families import display_name
 
 Aggregates = dict[str, dict[str, Estimate]]
@@ -108,12 +108,6 @@ def settings_table(study: Study) -> Table:
 def _interval(estimate: Estimate) -> str:
     bounds = "" if math.isnan(estimate.low) else f" [{estimate.low:.3f}, {estimate.high:.3f}]"
     return f"{estimate.value:.3f}{bounds}"
-
-
-def spread(runs: Floats) -> str:
-    if not len(runs):
-        return "missing"
-    return f"{runs.mean():.3f}" + (f" ± {runs.std(ddof=1):.3f}" if len(runs) > 1 else "")
 
 
 def _p(p: float) -> str:

@@ -10,7 +10,7 @@ from analysis.config import NormConfig
 from analysis.results import ByEnv, read_results
 from analysis.selection import relabel
 from analysis.significance import Floats, welch
-from analysis.tables import Bold, Cell, Table
+from analysis.tables import Bold, Cell, Table, spread
 from envs.families import display_name, full_name
 from run_store.config import expand
 
@@ -91,8 +91,7 @@ def _cells(samples: Sequence[Floats | None], decimals: int, config: NormConfig) 
         if runs is None or best is None:
             cells.append("missing")
             continue
-        text = f"{runs.mean():.{decimals}f}"
-        text += f" ± {runs.std(ddof=1):.{decimals}f}" if len(runs) > 1 else ""
+        text = spread(runs, decimals)
         if config.mark_sig and samples[0] is not None:
             text += "*" * (welch([runs], [samples[0]]) < config.pvalue)
         bold = runs.mean() == best.mean()

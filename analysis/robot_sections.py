@@ -6,10 +6,9 @@ from analysis.conditions import Condition
 from analysis.config import CurveStyle
 from analysis.curve_figure import draw_curves
 from analysis.curves import Curves
-from analysis.findings import spread
 from analysis.page import Page
 from analysis.panels import Panels
-from analysis.tables import Cell, Table
+from analysis.tables import Cell, Table, spread
 
 SUCCESS = "eval/success_rate"
 _COURSES = {"ise/c": "c, the spread of starts", "hier/lambda": "λ", "hier/xi": "ξ"}

@@ -113,8 +113,7 @@ class Study:
         if uneven := [label for label, n in counts.items() if len(set(n)) > 1]:
             yield f"Games with more runs weigh more in the interquartile mean of {listed(uneven)}."
         for each in self.scores if self.samples else ():
-            used = {task for task in self.shared if task in each.tasks}
-            if any(np.isnan(s[sorted(used & set(s))].to_numpy()).any() for s in each.strata):
+            if any(np.isnan(s.filter(self.shared).to_numpy()).any() for s in each.strata):
                 yield f"Aggregates leave out the runs of {each.label} that lack a task."
         if len(self.conditions) < len(self.scores) > 1:
             yield "A result table does not record its budget. Check that budgets are equal."

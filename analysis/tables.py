@@ -8,6 +8,8 @@ import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from analysis.significance import Floats
+
 _LATEX = {character: "\\" + character for character in "_%&#${}"} | {
     "\\": r"\textbackslash{}",
     "|": r"\textbar{}",
@@ -76,6 +78,14 @@ class Table:
         rows: list[Sequence[Cell]] = [self.header, *self.rows, *self.footer]
         csv.writer(text, lineterminator="\n").writerows(map(_inert, cells) for cells in rows)
         return text.getvalue()
+
+
+def spread(runs: Floats, decimals: int = 3) -> str:
+    """The mean and the sample standard deviation across runs."""
+    if not len(runs):
+        return "missing"
+    deviation = f" ± {runs.std(ddof=1):.{decimals}f}" if len(runs) > 1 else ""
+    return f"{runs.mean():.{decimals}f}{deviation}"
 
 
 def _text(cell: Cell) -> str:

@@ -2,11 +2,10 @@
 
 from collections.abc import Sequence
 
-from analysis.findings import spread
 from analysis.level_sections import draw_picture
 from analysis.page import Page
 from analysis.scores import Scores
-from analysis.tables import Cell, Table
+from analysis.tables import Cell, Table, spread
 from envs.families import display_name
 
 

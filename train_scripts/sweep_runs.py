@@ -94,7 +94,8 @@ def status_table(runs: Sequence[SweepRun]) -> str:
     lines = [f"{'run':<{width}}  {'status':<11} {'steps':>13}"]
     for run in runs:
         status, steps = run.standing()
-        error = run.last_words() if status != "running" and "Error" in run.last_words() else ""
+        said = "" if status == "running" else run.last_words()
+        error = said if "Error" in said else ""
         status = "failed" if error and status != "finished" else status
         cause = f"  {error} ({run.output})" * (status == "failed")
         lines.append(f"{run.folder!s:<{width}}  {status:<11} {steps:>13,}{cause}")
