@@ -2,35 +2,29 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, Generic, Protocol, TypeVar, cast
+from typing import Any, Generic, TypeVar, cast
 
 import torch
 from torch import Tensor
 
-from algos.contract import Actor, Learner, Rollout
+from algos.contract import Learner, Rollout, compiles
+from algos.feeds import ChunkFeed, Feed, RolloutFeed
+from algos.feeds import LevelSource as LevelSource
 from algos.returns import running_sum
-from envs.contract import Environment, Observation, Playable, Step
+from algos.transitions import acting, transition_for
+from algos.transitions import transition as transition
+from envs.contract import Environment, Observation, Playable, Step, TensorEnvironment
 from models.actor_critic import Decision
 
 Env = TypeVar("Env", bound=Playable)
-
-
-class LevelSource(Protocol):
-    """A sequence of levels that can be read ahead of its use."""
-
-    def peek(self, count: int) -> Tensor:
-        """The next levels, [count, ...], which stay the next ones."""
-
-    def advance(self, count: int) -> None:
-        """So many of them were used."""
 
 
 class Collector(Generic[Env]):
     """Plays an environment. Episodes go on from one rollout to the next, unless restarted.
 
     Args:
-        chunk: Steps between looks at the level queue, which are the only waits for the device.
-            More levels are drawn ahead, and thrown away, the larger it is.
+        chunk: Steps between looks at the level queue. Without it, an environment that steps in
+            tensors is not looked at during a rollout on a GPU or when compiled; any other always.
     """
 
     _observation: Observation
@@ -40,7 +34,9 @@ class Collector(Generic[Env]):
     def __init__(self, env: Env, learner: Learner, chunk: int | None = None) -> None:
         self.env = env
         self.learner = learner
-        self._chunk = chunk or (1 if env.device.type == "cpu" else 16)
+        self._chunk = chunk
+        self._transition = transition_for(env, learner)
+        self._episodes = 0  # a guess at the number that end in a rollout
 
     @property
     def num_slots(self) -> int:
@@ -62,7 +58,8 @@ class Collector(Generic[Env]):
         """
         noise = self._noise(num_steps)
         first_observation, first_memory = self._observation, self._memory.clone()
-        decisions, steps = self._play(noise, source, to_learn)
+        with acting(self.learner):
+            decisions, steps = self._play(noise, source, to_learn)
 
         reward, terminated = _stack(steps, "reward"), _stack(steps, "terminated")
         done = terminated | _stack(steps, "truncated")
@@ -92,24 +89,33 @@ class Collector(Generic[Env]):
     def _noise(self, num_steps: int) -> Tensor:
         return self.learner.noise(num_steps, self.num_slots)
 
-    @torch.inference_mode()
     def _play(
         self, noise: Tensor, source: LevelSource | None, to_learn: bool
     ) -> tuple[list[Decision], list[Step]]:
-        feed = _Feed(cast(Environment, self.env), source, self._chunk)
-        decisions, steps = [], []
-        for time, step_noise in enumerate(noise):
-            if time % self._chunk == 0:
-                feed.refill()
-            decision, step, self._memory = transition(
-                self.env, self.learner.policy, self._observation, self._memory, step_noise
-            )
-            self._observation = step.observation
-            feed.count(step)
-            decisions.append(decision)
-            steps.append(step if to_learn else replace(step, observation={}))
-        feed.close()
-        return decisions, steps
+        feed = self._feed(source)
+        while True:
+            observation, memory = self._observation, self._memory
+            decisions: list[Decision] = []
+            steps: list[Step] = []
+            for step_noise in noise:
+                feed.before_step(steps)
+                decision, step, memory = self._transition(observation, memory, step_noise)
+                observation = step.observation
+                decisions.append(decision)
+                steps.append(step if to_learn else replace(step, observation={}))
+            if feed.sufficed(steps):
+                self._observation, self._memory = observation, memory
+                self._episodes = feed.expected if isinstance(feed, RolloutFeed) else self._episodes
+                return decisions, steps
+
+    def _feed(self, source: LevelSource | None) -> Feed:
+        env, on_cpu = self.env, self.env.device.type == "cpu"
+        if source is None:
+            return Feed()
+        unwatched = self._chunk is None and (compiles(self.learner) or not on_cpu)
+        if unwatched and isinstance(env, TensorEnvironment):
+            return RolloutFeed(env, source, self._episodes)
+        return ChunkFeed(cast(Environment, env), source, self._chunk or 1)
 
     def _next_value(
         self,
@@ -152,42 +158,6 @@ class Collector(Generic[Env]):
         self.env.load_state_dict(state["env"])
         self._observation = {key: part.to(device) for key, part in state["observation"].items()}
         self._memory, self._so_far = state["memory"].to(device), state["so_far"].to(device)
-
-
-def transition(
-    env: Playable, policy: Actor, observation: Observation, memory: Tensor, noise: Tensor
-) -> tuple[Decision, Step, Tensor]:
-    """Act and step once, with no wait for the device. Also returns the memory to go on with."""
-    decision = policy.act(observation, memory, noise)
-    step = env.step(decision.action)
-    return decision, step, decision.memory * ~(step.terminated | step.truncated)[:, None]
-
-
-class _Feed:
-    """Keeps enough levels queued for every slot to finish on every step of a chunk."""
-
-    def __init__(self, env: Environment, source: LevelSource | None, chunk: int) -> None:
-        self._env = env
-        self._source = source
-        self._most_per_chunk = chunk * env.num_slots
-        self._queued = 0
-        self._taken = torch.zeros((), dtype=torch.int64, device=env.device)
-
-    def count(self, step: Step) -> None:
-        if self._source is not None:
-            self._taken += (step.terminated | step.truncated).sum()
-
-    def refill(self) -> None:
-        if self._source is not None and self._queued - int(self._taken) < self._most_per_chunk:
-            self.close()
-            self._queued = 2 * self._most_per_chunk
-            self._env.queue(self._source.peek(self._queued))
-
-    def close(self) -> None:
-        """Tell the source how many of its levels were played."""
-        if self._source is not None:
-            self._source.advance(int(self._taken))
-            self._taken.zero_()
 
 
 def _stack(records: Sequence[object], name: str) -> Tensor:

@@ -58,6 +58,12 @@ class PPOConfig:
     log_grad_norm: bool = Field(
         default=False, description="Log the mean gradient norm before clipping."
     )
+    compile: bool = Field(
+        default=False, description="Compile rollouts and the loss. On a GPU, use CUDA graphs too."
+    )
+    amp: bool = Field(
+        default=False, description="Run the encoder in bfloat16, if the hardware has it."
+    )
 
 
 @dataclass(frozen=True, kw_only=True, config=_STRICT)

@@ -74,3 +74,8 @@ class Learner(Protocol):
     def state_dict(self) -> dict[str, Any]: ...
 
     def load_state_dict(self, state: dict[str, Any]) -> None: ...
+
+
+def compiles(learner: Learner) -> bool:
+    """Whether it wants its rollouts compiled."""
+    return getattr(learner, "compiles", False)

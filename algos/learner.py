@@ -8,6 +8,7 @@ from torch import Tensor
 from algos.config import PPOConfig
 from algos.contract import Rollout, Targets, noise_shape
 from algos.returns import ReturnNormaliser, gae, td_errors
+from models import precision
 from models.actor_critic import ActorCritic
 from models.designer import DesignerPolicy
 from models.held_layers import refresh
@@ -23,6 +24,9 @@ class GradientLearner:
         self.config = config
         self._parameters = list(policy.parameters())
         self._device = self._parameters[0].device
+        self.compiles = config.compile
+        if config.amp and isinstance(policy, ActorCritic):
+            policy.amp = precision.has_bfloat16(self._device)
         self._optimizer = self._make_optimizer()
         self._normaliser = ReturnNormaliser(config.gamma)
         self._generator = torch.Generator().manual_seed(seed)

@@ -1,6 +1,6 @@
 """Proximal Policy Optimization (Schulman et al., 2017), with its two regularisers for pixels."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import reduce
 from typing import Any
 
@@ -9,15 +9,19 @@ from torch import Tensor
 
 from algos import losses, team
 from algos.batches import Batch, Samples
+from algos.compiling import compiled
 from algos.config import PPOConfig, RegulariserConfig
 from algos.contract import Rollout, Targets
 from algos.drac import UCBDrAC
 from algos.learner import GradientLearner
 from algos.mixreg import draw_pairs, mix
-from models.actor_critic import ActorCritic
+from models.actor_critic import ActorCritic, Prediction
 from models.designer import DesignerPolicy
 from models.distributions import Gaussian
 from models.parallel import map_chunks
+
+# Gives the loss, its three terms for the log, and the prediction. Only the first has a gradient.
+Loss = Callable[[Batch], tuple[Tensor, Tensor, Prediction]]
 
 
 class PPO(GradientLearner):
@@ -46,6 +50,7 @@ class PPO(GradientLearner):
         distribution = getattr(policy, "distribution", None)
         self._gaussian = distribution if isinstance(distribution, Gaussian) else None
         self._chunk = None if policy.learns_from_sequences else chunk
+        self._compiled_loss = self._compile_loss() if config.compile else self._loss
 
     def update(self, rollout: Rollout, targets: Targets) -> dict[str, float]:
         advantage = self._advantage(targets)
@@ -55,10 +60,12 @@ class PPO(GradientLearner):
         chosen = {}
         if self._drac:
             chosen["augmentation"] = float(self._drac.choose(float(targets.value.mean())))
-        descents = [self._learn(samples, numbers) for numbers in self._minibatches(targets)]
+        # Chosen steps differ in number, and each size would be compiled anew.
+        loss = self._compiled_loss if targets.chosen is None else self._loss
+        descents = [self._learn(samples, numbers, loss) for numbers in self._minibatches(targets)]
         return self._conclude(rollout, descents) | chosen
 
-    def _learn(self, samples: Samples, numbers: Tensor) -> Tensor:
+    def _learn(self, samples: Samples, numbers: Tensor, of_batch: Loss) -> Tensor:
         """One step on a minibatch. All that is random is drawn first, whatever the chunks."""
         pairs = luck = None
         if self._regularisers.use_mixreg:
@@ -71,7 +78,10 @@ class PPO(GradientLearner):
             batch = samples.batch(own)
             if pairs:
                 batch = mix(batch, samples.batch(pairs.partner[part]), pairs.weight[part])
-            loss, terms = self._loss(batch, luck if luck is None or own.ndim > 1 else luck[part])
+            loss, terms, new = of_batch(batch)
+            if self._drac and luck is not None:
+                own_luck = luck if own.ndim > 1 else luck[part]
+                loss = loss + self._drac.loss(self.policy, batch, new, own_luck)
             share = own.numel() / numbers.numel()
             return [share * terms, *torch.autograd.grad(share * loss, self._parameters)]
 
@@ -84,10 +94,21 @@ class PPO(GradientLearner):
             parameter.grad = _laid_out_like(parameter, gradient)
         return self._descend(terms)
 
-    def _loss(self, batch: Batch, luck: Tensor | None) -> tuple[Tensor, Tensor]:
-        """The loss, and its three terms for the log."""
+    def _compile_loss(self) -> Loss:
+        """With the network, unless the shapes inside that depend on the episodes."""
+        if not (self.policy.learns_from_sequences or self._encode_once):
+            return compiled(self._loss, self._device)
+        objective = compiled(self._objective, self._device)
+        return lambda batch: objective(batch, self._predict(batch))
+
+    def _loss(self, batch: Batch) -> tuple[Tensor, Tensor, Prediction]:
+        return self._objective(batch, self._predict(batch))
+
+    def _predict(self, batch: Batch) -> Prediction:
+        return self.policy(batch.observation, batch.rows, batch.memory, batch.done)
+
+    def _objective(self, batch: Batch, new: Prediction) -> tuple[Tensor, Tensor, Prediction]:
         config = self.config
-        new = self.policy(batch.observation, batch.rows, batch.memory, batch.done)
         if self._gaussian:
             log_prob = self._gaussian.log_prob(new.logits, batch.action)[..., None]
             pg_loss, value_loss = self._losses(batch, log_prob, new.values)
@@ -99,9 +120,8 @@ class PPO(GradientLearner):
             )
             entropy = losses.entropy(log_policy)
         loss = pg_loss + config.value_loss_coef * value_loss - config.entropy_coef * entropy
-        if self._drac and luck is not None:
-            loss = loss + self._drac.loss(self.policy, batch, new, luck)
-        return loss, torch.stack([pg_loss, value_loss, entropy]).detach()
+        held = Prediction(logits=new.logits.detach(), values=new.values.detach())
+        return loss, torch.stack([pg_loss, value_loss, entropy]).detach(), held
 
     def _advantage(self, targets: Targets) -> Tensor:
         advantage = targets.advantage

@@ -76,6 +76,24 @@ class Environment(Playable, Protocol):
     def load_state_dict(self, state: dict[str, Any]) -> None: ...
 
 
+@runtime_checkable
+class TensorEnvironment(Environment, Protocol):
+    """It steps in tensor operations alone, so it can be compiled and never waits for its device.
+
+    `state` is all that a step changes, and `waiting` the levels to come. Both are nests of tensors
+    that are replaced, never written to.
+    """
+
+    state: Any
+    waiting: Any
+
+    def after(self, state: Any, waiting: Any, action: Tensor) -> tuple[Any, Step]:
+        """`step` as a pure function. It also returns the next state."""
+
+    def queue_leniently(self, levels: Tensor) -> None:
+        """As `queue`, but a slot that finds none left takes the last one again."""
+
+
 class Task(Protocol):
     """What an environment name stands for."""
 

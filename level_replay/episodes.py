@@ -1,19 +1,22 @@
 """What the sampler is shown of a rollout, and its division into episodes."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+
+from level_replay.arrays import on_gpu, reduce_runs, to_host
 
 Array = NDArray[Any]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Steps:
-    """One rollout, as arrays or CPU tensors that start with [steps, slots].
+    """One rollout, as arrays or tensors that start with [steps, slots].
 
-    Beyond `level` and `done`, give what your score reads.
+    Beyond `level` and `done`, give what your score reads. Tensors on a GPU are scored there, and
+    only a number for each episode is copied back.
     """
 
     level: ArrayLike  # the level played at each step
@@ -45,10 +48,18 @@ class Steps:
 
     def get(self, name: str) -> Array:
         """The field `name` in double precision; an error if it was not given."""
+        return to_host(self.in_place(name))
+
+    def in_place(self, name: str) -> Any:
+        """The same, but a tensor on a GPU stays there."""
         array = getattr(self, name)
         if array is None:
             raise ValueError(f"This score reads {name}. Pass it as Steps({name}=...).")
-        return np.asarray(array).astype(np.float64)
+        return array.double() if on_gpu(array) else np.asarray(array).astype(np.float64)
+
+    def on_host(self) -> "Steps":
+        moved: dict[str, Any] = {name: to_host(x) for name, x in vars(self).items() if on_gpu(x)}
+        return replace(self, **moved)
 
 
 class Episodes:
@@ -67,7 +78,7 @@ class Episodes:
 
     def __init__(self, steps: Steps, *, finished_only: bool = False) -> None:
         self.steps = steps
-        done, level = np.asarray(steps.done).astype(bool), np.asarray(steps.level)
+        done, level = to_host(steps.done).astype(bool), to_host(steps.level)
         self.shape = done.shape
         ends = done.copy()
         ends[-1] = True
@@ -91,7 +102,7 @@ class Episodes:
 
     def sum(self, per_step: Array) -> Array:
         """Each episode's total of a [steps, slots] array."""
-        return np.add.reduceat(per_step.T.ravel(), self._starts)[self._order]
+        return to_host(reduce_runs(per_step.T.ravel(), self._starts, "sum"))[self._order]
 
     def mean(self, per_step: Array) -> Array:
         """Each episode's mean of a [steps, slots] array."""
@@ -99,8 +110,8 @@ class Episodes:
 
     def last(self, per_step: Array) -> Array:
         """Each episode's last entry of a [steps, slots] array."""
-        return per_step[self._last_step, self.slot]
+        return to_host(per_step[self._last_step, self.slot])
 
     def max(self, per_step: Array) -> Array:
         """Each episode's maximum of a [steps, slots] array."""
-        return np.maximum.reduceat(per_step.T.ravel(), self._starts)[self._order]
+        return to_host(reduce_runs(per_step.T.ravel(), self._starts, "max"))[self._order]

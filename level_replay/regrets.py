@@ -25,26 +25,26 @@ class Record:
 
 def max_mc(episodes: Episodes, record: Record) -> Array:
     """The best return ever seen on the level, less the mean value (Jiang et al., 2021)."""
-    return record.best_return - episodes.mean(episodes.steps.get("raw_value"))
+    return record.best_return - episodes.mean(episodes.steps.in_place("raw_value"))
 
 
 def learnability(episodes: Episodes, record: Record) -> Array:
     """p * (1 - p), for the success rate p (Rutherford et al., 2024)."""
-    episodes.steps.get("solved")
+    episodes.steps.in_place("solved")
     return record.success_rate * (1 - record.success_rate)
 
 
 def exact_regret(episodes: Episodes, record: Record) -> Array:
     """The best return that the level allows, less the mean return."""
-    return episodes.mean(episodes.steps.get("optimal_return")) - record.mean_return
+    return episodes.mean(episodes.steps.in_place("optimal_return")) - record.mean_return
 
 
 def mna(episodes: Episodes, record: Record) -> Array:
     """Minus the sum of the maximised negative advantages; 0 if the level was never solved."""
     steps = episodes.steps
-    steps.get("solved")
+    steps.in_place("solved")
     advantage = maximised_negative_advantage(
-        steps.get("td_error"), np.asarray(steps.done, bool), steps.gamma, steps.gae_lambda
+        steps.get("td_error"), steps.get("done") > 0, steps.gamma, steps.gae_lambda
     )
     return -episodes.sum(advantage) * record.ever_solved
 
@@ -88,8 +88,8 @@ class RecordScore:
 
     def __call__(self, episodes: Episodes, draws: int) -> LevelScores:
         steps, finished = episodes.steps, episodes.finished
-        returns = episodes.last(steps.get("episode_return"))
-        solved = 0 * returns if steps.solved is None else episodes.last(steps.get("solved"))
+        returns = episodes.last(steps.in_place("episode_return"))
+        solved = 0 * returns if steps.solved is None else episodes.last(steps.in_place("solved"))
         self._make_room(episodes.level)
         rows = self._levels.searchsorted(episodes.level)
         best, mean, wins, plays = self._table.T

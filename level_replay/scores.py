@@ -9,6 +9,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from level_replay.arrays import library_of, on_gpu
 from level_replay.episodes import Array, Episodes, Steps
 
 StepScore = Callable[[Steps], Array]
@@ -17,47 +18,52 @@ StepScore = Callable[[Steps], Array]
 def policy_entropy(steps: Steps) -> Array:
     """H(pi) / log(number of actions)."""
     policy = _policy(steps)
-    entropy = -(policy * np.log(policy, out=np.zeros_like(policy), where=policy > 0)).sum(axis=-1)
+    entropy = -(policy * library_of(policy).log(policy + (policy == 0))).sum(axis=-1)
     return entropy / np.log(policy.shape[-1])
 
 
 def least_confidence(steps: Steps) -> Array:
     """1 - max pi."""
-    return 1 - _policy(steps).max(axis=-1)
+    return 1 - _largest(_policy(steps))
 
 
 def min_margin(steps: Steps) -> Array:
     """1 - (largest pi - second largest pi)."""
-    ordered = np.sort(_policy(steps), axis=-1)
-    return 1 - (ordered[..., -1] - ordered[..., -2])
+    policy = _policy(steps)
+    largest = _largest(policy)
+    below = policy < largest[..., None]
+    no_tie = below.sum(axis=-1) == policy.shape[-1] - 1
+    return 1 - (largest - _largest(policy * below)) * no_tie
 
 
 def gae(steps: Steps) -> Array:
     """The generalised advantage estimate A."""
-    return steps.get("advantage")
+    return steps.in_place("advantage")
 
 
 def value_l1(steps: Steps) -> Array:
     """|A|, which is the L1 value loss."""
-    return np.abs(steps.get("advantage"))
+    return abs(steps.in_place("advantage"))
 
 
 def positive_value_loss(steps: Steps) -> Array:
     """max(A, 0)."""
-    return np.maximum(steps.get("advantage"), 0)
+    return steps.in_place("advantage").clip(min=0)
 
 
 def one_step_td_error(steps: Steps) -> Array:
     """|r + gamma * V' - V|."""
-    return np.abs(steps.get("td_error"))
+    return abs(steps.in_place("td_error"))
 
 
 def uncertainty(steps: Steps) -> Array:
     """The critics' sample standard deviation over (|their mean| + 0.001)."""
-    values = steps.get("values")
+    values = steps.in_place("values")
     if values.shape[-1] < 2:
         raise ValueError("uncertainty compares critics. Give the values of two or more.")
-    return values.std(axis=-1, ddof=1) / (np.abs(values.mean(axis=-1)) + 1e-3)
+    mean = values.mean(axis=-1)
+    variance = ((values - mean[..., None]) ** 2).sum(axis=-1) / (values.shape[-1] - 1)
+    return variance**0.5 / (abs(mean) + 1e-3)
 
 
 STEP_SCORES: dict[str, StepScore] = {
@@ -76,9 +82,13 @@ STEP_SCORES: dict[str, StepScore] = {
 
 
 def _policy(steps: Steps) -> Array:
-    logits = steps.get("logits")
-    weights = np.exp(logits - logits.max(axis=-1, keepdims=True))
-    return weights / weights.sum(axis=-1, keepdims=True)
+    logits = steps.in_place("logits")
+    weights = library_of(logits).exp(logits - _largest(logits)[..., None])
+    return weights / weights.sum(axis=-1)[..., None]
+
+
+def _largest(array: Array) -> Array:
+    return library_of(array).amax(array, axis=-1)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -118,12 +128,13 @@ class EpisodeMean:
     max_coef: float = 0.0
 
     def __call__(self, episodes: Episodes, draws: int) -> LevelScores:
-        per_step = np.asarray(self.step_score(episodes.steps))
+        per_step = self.step_score(episodes.steps)
+        per_step = per_step if on_gpu(per_step) else np.asarray(per_step)
         if per_step.shape != episodes.shape:
             raise ValueError(
                 f"The score has shape {per_step.shape}. Return one number a step, {episodes.shape}."
             )
-        if not np.isfinite(per_step).all():
+        if not library_of(per_step).isfinite(per_step).all():
             raise ValueError("The score is NaN or infinite on some steps. Check what it reads.")
         per_episode = episodes.mean(per_step)
         per_episode += self.max_coef * (episodes.max(per_step) - per_episode)

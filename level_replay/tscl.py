@@ -42,7 +42,7 @@ class LearningProgress:
         return LevelScores(level=self._places.levels[places], score=np.abs(slope))
 
     def _whole_returns(self, episodes: Episodes) -> Array:
-        returns = episodes.sum(episodes.steps.get("reward"))
+        returns = episodes.sum(episodes.steps.in_place("reward"))
         if len(self._open_returns) == episodes.shape[1]:
             returns += np.where(episodes.began_here, 0, self._open_returns[episodes.slot])
         self._open_returns = np.zeros(episodes.shape[1])

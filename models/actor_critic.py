@@ -13,6 +13,7 @@ from models.distributions import Categorical, Distribution, Gaussian
 from models.grid_encoders import MazeEncoder, PooledGridEncoder
 from models.memory import Memory
 from models.pixel_encoders import PixelEncoder
+from models.precision import in_bfloat16
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,6 +51,7 @@ class ActorCritic(nn.Module):
     ) -> None:
         super().__init__()
         self.encoder = encoder
+        self.amp = False  # whether the encoder computes in bfloat16
         self.memory: Memory | None = None
         if config.recurrent_agent:
             self.memory = Memory(config.recurrent_arch, features, config.recurrent_hidden_size)
@@ -70,7 +72,7 @@ class ActorCritic(nn.Module):
         )
 
     def act(self, observation: dict[str, Tensor], memory: Tensor, noise: Tensor | None) -> Decision:
-        features = self.encoder(observation)
+        features = self._encode(observation)
         if self.memory is not None:
             features, memory = self.memory.step(features, memory)
         predicted = self._predict(*self._heads(features))
@@ -88,7 +90,7 @@ class ActorCritic(nn.Module):
             memory: Before the first step, [slots, state size]. Unread if feed-forward.
             done: True on an episode's last step, [steps, slots]. Unread if feed-forward.
         """
-        features = self.encoder(observation)
+        features = self._encode(observation)
         if self.memory is not None:
             logits, values = self._heads(self.memory.unroll(features, rows, memory, done))
         else:
@@ -97,6 +99,11 @@ class ActorCritic(nn.Module):
                 for output in self._heads(features)
             )
         return self._predict(logits, values)
+
+    def _encode(self, observation: dict[str, Tensor]) -> Tensor:
+        if self.amp:
+            return in_bfloat16(self.encoder, observation)
+        return self.encoder(observation)
 
     def _predict(self, logits: Tensor, values: Tensor) -> Prediction:
         if self.log_deviation is not None:

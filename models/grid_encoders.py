@@ -27,7 +27,9 @@ class PooledGridEncoder(nn.Module):
         if any(self._padding):
             image = F.pad(image, self._padding)
         learning_on_cpu = torch.is_grad_enabled() and image.device.type == "cpu"
-        return self.by_patches(image) if learning_on_cpu else self.densely(image)
+        # Patches cannot be traced, and their gradients' long sums are too coarse in bfloat16.
+        as_written = not (torch.compiler.is_compiling() or torch.is_autocast_enabled("cpu"))
+        return self.by_patches(image) if learning_on_cpu and as_written else self.densely(image)
 
     def densely(self, image: Tensor) -> Tensor:
         """Features [batch, size] of uint8 images [batch, width, height, 3]."""

@@ -20,9 +20,14 @@ def map_chunks(work: Callable[[Chunk], Result], chunks: Sequence[Chunk]) -> Iter
     if threads == 1 or len(chunks) == 1:
         return map(work, chunks)
     inference, gradients = torch.is_inference_mode_enabled(), torch.is_grad_enabled()
+    casting = torch.get_autocast_dtype("cpu"), torch.is_autocast_enabled("cpu")
 
     def in_callers_mode(chunk: Chunk) -> Result:
-        with torch.inference_mode(inference), torch.set_grad_enabled(gradients):
+        with (
+            torch.inference_mode(inference),
+            torch.set_grad_enabled(gradients),
+            torch.autocast("cpu", *casting),
+        ):
             return work(chunk)
 
     return _workers(threads).map(in_callers_mode, chunks)

@@ -41,9 +41,10 @@ class PixelEncoder(nn.Module):
 
     def forward(self, observation: dict[str, Tensor]) -> Tensor:
         image = observation["image"]
-        whole = torch.is_grad_enabled() or image.device.type != "cpu"
-        chunks = [image] if whole else image.split(self._chunk)
-        x = self.dense(torch.cat(list(map_chunks(self._convolve, chunks))))
+        if torch.is_grad_enabled() or image.device.type != "cpu" or torch.compiler.is_compiling():
+            x = self.dense(self._convolve(image))
+        else:
+            x = self.dense(torch.cat(list(map_chunks(self._convolve, image.split(self._chunk)))))
         return self.dropout(x, image.sum(dim=(1, 2, 3)).long()) if self.dropout else x
 
     def _convolve(self, image: Tensor) -> Tensor:

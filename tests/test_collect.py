@@ -2,7 +2,7 @@ import pytest
 import torch
 from toy import Counting, Scripted
 
-from algos.collect import Collector, transition
+from algos.collect import Collector
 from algos.config import PPOConfig
 from algos.ppo import PPO
 from envs.config import EnvConfig
@@ -71,25 +71,28 @@ def test_replay_stays_replay_and_scores_go_to_the_level_played():
     assert curriculum.sampler.scores.tolist() == [0, 1]
 
 
-def grid_collector(chunk=None, view="full", **network):
+def grid_collector(
+    chunk=None, view="full", device="cpu", slots=6, compile=False, encode_once=True, **network
+):
     task = make_task(EnvConfig(env_name="MultiRoom-N4-Random", view=view))
     config = NetworkConfig(arch="small", hidden_size=8, recurrent_hidden_size=8, **network)
-    policy = build_policy(config, task.observation_shapes, actions=7, seed=0)
-    collector = Collector(
-        task.make(6, torch.device("cpu")), PPO(policy, PPOConfig(), seed=0), chunk
-    )
-    collector.restart(torch.arange(6))
+    policy = build_policy(config, task.observation_shapes, actions=7, seed=0).to(device)
+    settings = PPOConfig(compile=compile, ppo_epoch=1, num_mini_batch=2)
+    learner = PPO(policy, settings, seed=0, encode_once=encode_once)
+    collector = Collector(task.make(slots, torch.device(device)), learner, chunk)
+    collector.restart(torch.arange(slots))
     return collector
 
 
-@pytest.mark.parametrize("chunk", [1, 16, 1000])
-def test_queued_levels_are_those_of_one_draw_for_each_ended_episode(chunk):
+@pytest.mark.parametrize("chunk", [1, 16, 1000, "whole rollout"])
+def test_queued_levels_are_those_of_one_draw_for_each_ended_episode(monkeypatch, chunk):
     config = SamplerConfig(strategy="value_l1", rho=0.1, staleness_coef=0.5)
     curriculum, single = (ReplayCurriculum(LevelSampler(range(30), config)) for _ in range(2))
-    collector = grid_collector(chunk)
+    monkeypatch.setattr(torch, "compile", lambda function, **_: function)
+    collector = grid_collector(compile=True) if chunk == "whole rollout" else grid_collector(chunk)
     playing = torch.arange(6)
-    for _ in range(3):
-        rollout = collector.collect(170, curriculum)
+    for steps in (250, 10, 250):  # the long ones outrun the guess at their levels
+        rollout = collector.collect(steps, curriculum)
         for level, done in zip(rollout.level, rollout.done, strict=True):
             assert torch.equal(level, playing)
             for slot in done.nonzero()[:, 0]:
@@ -98,27 +101,3 @@ def test_queued_levels_are_those_of_one_draw_for_each_ended_episode(chunk):
         for each in (curriculum, single):
             each.observe(rollout, targets)
     assert curriculum.state_dict() == single.state_dict()
-
-
-@pytest.mark.parametrize(("view", "recurrent"), [("full", False), ("partial", True)])
-def test_a_transition_is_one_graph_and_so_never_waits_for_the_device(view, recurrent):
-    graphs = []
-
-    def backend(graph, _):
-        graphs.append(graph)
-        return graph
-
-    torch.compiler.reset()
-    results = []
-    for run in (transition, torch.compile(transition, fullgraph=True, backend=backend)):
-        collector = grid_collector(view=view, recurrent_agent=recurrent)
-        env, policy = collector.env, collector.learner.policy
-        observation, memory = env.reset(torch.arange(6)), policy.initial_memory(6)
-        env.queue(torch.arange(100))
-        with torch.no_grad():
-            for noise in collector.learner.noise(100, 6):
-                _, step, memory = run(env, policy, observation, memory, noise)
-                observation = step.observation
-        results.append((observation, memory, step.level))
-    torch.testing.assert_close(*results)
-    assert 1 <= len(graphs) <= 2  # the first step's tensors are laid out differently

@@ -6,6 +6,8 @@ from contextlib import closing, nullcontext
 import torch
 
 from algos import team
+from algos.compiling import check_compiler
+from models import precision
 from run_store.lock import locked
 from training.assembly import pick_device
 from training.checks import check_team, check_together
@@ -32,6 +34,7 @@ def train(settings: Settings, *, bar_line: int = 0) -> Outcome:
         torch.set_num_threads(settings.loop.num_threads)
     with team.joined():
         check_team(settings, team.size())
+        _check_machine(settings)
         experiment = build_experiment(settings)
         with locked(settings.folder.path) if team.leads() else nullcontext(), StopRequest() as stop:
             parts = {"task": TaskFingerprint(experiment.task), **experiment.method.parts}
@@ -49,6 +52,15 @@ def train(settings: Settings, *, bar_line: int = 0) -> Outcome:
 
 def build_experiment(settings: Settings) -> Experiment:
     return (ReplayExperiment if settings.design.ued_algo == "none" else DesignExperiment)(settings)
+
+
+def _check_machine(settings: Settings) -> None:
+    device = pick_device(settings.loop)
+    if settings.learner.compile:
+        check_compiler(device)
+    if settings.learner.amp and not precision.has_bfloat16(device) and team.leads():
+        notice = f"this {device.type} has no bfloat16 arithmetic, so --amp will have no effect."
+        print(f"Notice: {notice}", file=sys.stderr)
 
 
 def _carry_out(experiment: Experiment, run: Run, stop: StopRequest, bar_line: int) -> None:

@@ -30,7 +30,7 @@ class Scoring:
     def steps(self, rollout: Rollout, targets: Targets, ids: Array | None = None) -> Steps:
         """`ids`, [steps, slots], stand for levels that are not whole numbers."""
         tensors = {
-            "done": rollout.done,
+            "done": rollout.done.cpu(),
             "reward": rollout.reward,
             "logits": rollout.logits,
             "values": rollout.values,
@@ -42,7 +42,9 @@ class Scoring:
         if self._task is not None and (is_solved := solves(self._task)):
             tensors["solved"] = is_solved(rollout.return_so_far)
         level = rollout.level.cpu().numpy() if ids is None else ids
-        arrays: dict[str, Any] = {name: x.cpu().numpy() for name, x in tensors.items()}
+        arrays: dict[str, Any] = {
+            name: x if x.is_cuda else x.numpy() for name, x in tensors.items()
+        }
         if isinstance(self._task, SolvedTask):
             _, first, group = np.unique(level, return_index=True, return_inverse=True)
             distinct = rollout.level.flatten(0, 1)[torch.from_numpy(first)].cpu()
@@ -96,7 +98,7 @@ def own_score(settings: Settings) -> StepScore | None:
     score: Callable[[Steps], Any] = partial(plugins.call, spec, settings=settings.for_plugins())
 
     def checked(steps: Steps) -> Array:
-        per_step, shape = np.asarray(score(steps)), np.shape(steps.done)
+        per_step, shape = np.asarray(score(steps.on_host())), np.shape(steps.done)
         if per_step.shape != shape or per_step.dtype.kind not in "biuf":
             got = f"{per_step.dtype} of shape {per_step.shape}"
             raise ValueError(f"{spec} gave {got}. Return one number a step, {shape}.")

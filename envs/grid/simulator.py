@@ -1,7 +1,7 @@
 """The batched grid simulator: table lookups, with no branch and no Python per slot."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
@@ -38,6 +38,21 @@ class _Boards:
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
 
+@dataclass(frozen=True, kw_only=True)
+class _State:
+    boards: _Boards
+    # [slots]. The row that a slot starts on next, but for the slots that finish before it. Rows
+    # count the slots' own boards first, and then the waiting ones.
+    cursor: Tensor
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Waiting:
+    boards: _Boards
+    stride: Tensor  # 1 if slots take the boards in turn; 0 if each repeats its own
+    last_row: Tensor
+
+
 class GridEnv:
     """MiniGrid's rules behind the environment contract.
 
@@ -47,10 +62,6 @@ class GridEnv:
     Args:
         lay_out: Says how each of a batch of levels starts.
     """
-
-    _boards: _Boards
-    _waiting: _Boards
-    _last_taken: Tensor | None  # a row, counting the slots' own first; None: slots repeat
 
     def __init__(
         self,
@@ -76,20 +87,33 @@ class GridEnv:
         # Four bytes a code, so that decoding moves one word a cell.
         palette = torch.tensor([(*cell[:3], 0) for cell in CELLS], dtype=torch.uint8)
         self._palette = palette.view(torch.int32).flatten().to(device)
+        self.state: Any = None
+        self.waiting: Any = None
 
     def reset(self, levels: Tensor) -> Observation:
         if len(levels) != self.num_slots:
             raise ValueError(f"{len(levels)} levels for {self.num_slots} slots. Give one for each.")
-        self._boards = self._waiting = self._set_up(levels)
-        self._last_taken = None
-        return self._observe(self._boards)
+        boards = self._set_up(levels)
+        self.state = _State(boards=boards, cursor=self._slots + self.num_slots)
+        self._line_up(boards, stride=0)
+        return self._observe(boards)
 
     def queue(self, levels: Tensor) -> None:
-        self._waiting = self._set_up(levels)
-        self._last_taken = self._slots[-1]
+        self._line_up(self._set_up(levels), stride=1)
+
+    def queue_leniently(self, levels: Tensor) -> None:
+        # A CUDA graph is recorded for each length, so lengths are powers of two.
+        rows = torch.arange(1 << (len(levels) - 1).bit_length(), device=self.device)
+        boards = self._set_up(levels).tensors()
+        padded = {name: x[rows.clamp(max=len(levels) - 1)] for name, x in boards.items()}
+        self._line_up(_Boards(**padded), stride=1, last_row=self.num_slots + len(levels) - 1)
 
     def step(self, action: Tensor) -> Step:
-        boards = self._boards
+        self.state, step = self.after(self.state, self.waiting, action)
+        return step
+
+    def after(self, state: _State, waiting: _Waiting, action: Tensor) -> tuple[_State, Step]:
+        boards = state.boards
         pose, time, limit = boards.counters.unbind(dim=1)
         reach = self._reach.index_select(0, pose)
         ahead, carried = boards.cells.gather(1, reach).unbind(dim=1)
@@ -105,9 +129,9 @@ class GridEnv:
             level=boards.level, cells=cells, counters=counters, seen=self._view(cells, pose)
         )
         terminated, truncated = ended.bool(), time >= limit
-        self._boards = self._begin_next(after, terminated | truncated)
-        return Step(
-            observation=self._observe(self._boards),
+        state = self._begin_next(after, state.cursor, waiting, terminated | truncated)
+        return state, Step(
+            observation=self._observe(state.boards),
             last_observation=self._observe(after),
             reward=solved * self._one.sub(time / limit, alpha=0.9),
             terminated=terminated,
@@ -117,15 +141,16 @@ class GridEnv:
 
     def render(self) -> NDArray[np.uint8]:
         view = FullView(self._geometry, self.device)
-        cells = view(self._boards.cells, self._boards.counters[:, 0])
+        cells = view(self.state.boards.cells, self.state.boards.counters[:, 0])
         return draw(cells.view(-1, *view.shape).cpu().numpy())
 
     def state_dict(self) -> dict[str, Any]:
-        return self._boards.tensors()
+        return self.state.boards.tensors()
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.reset(state["level"])
-        self._boards = _Boards(**{name: tensor.to(self.device) for name, tensor in state.items()})
+        boards = _Boards(**{name: tensor.to(self.device) for name, tensor in state.items()})
+        self.state = replace(self.state, boards=boards)
 
     def _set_up(self, levels: Tensor) -> _Boards:
         layouts = self._lay_out(levels)
@@ -135,27 +160,36 @@ class GridEnv:
         hands_and_beyond = grid.new_tensor([EMPTY, WALL]).expand(len(grid), 2)
         cells = torch.cat([grid.scatter(1, cell, EMPTY), hands_and_beyond], dim=1)
         counters = torch.stack([pose, 0 * pose, layouts.time_limit.to(self.device)], dim=1)
-        level = levels.to(self.device, copy=True)
+        level = levels.to(self.device, copy=True).contiguous()
         return _Boards(level=level, cells=cells, counters=counters, seen=self._view(cells, pose))
 
-    def _begin_next(self, boards: _Boards, done: Tensor) -> _Boards:
+    def _line_up(self, boards: _Boards, *, stride: int, last_row: int = 2**62) -> None:
+        if stride:
+            cursor = torch.full_like(self._slots, self.num_slots - 1)
+            self.state = replace(self.state, cursor=cursor)
+        self.waiting = _Waiting(
+            boards=boards,
+            stride=self._one.new_full((), stride),
+            last_row=self._one.new_full((), last_row),
+        )
+
+    def _begin_next(
+        self, boards: _Boards, cursor: Tensor, waiting: _Waiting, done: Tensor
+    ) -> _State:
         """Give each slot a row of the boards followed by the waiting ones."""
-        if self._last_taken is None:
-            row = self._slots.add(done, alpha=self.num_slots)
-        else:
-            taken = done.cumsum(dim=0) + self._last_taken
-            self._last_taken = taken[-1]
-            row = torch.where(done, taken, self._slots)
+        taken = done.cumsum(dim=0) * waiting.stride
+        row = torch.where(done, (cursor + taken).minimum(waiting.last_row), self._slots)
 
         def swap(old: Tensor, new: Tensor) -> Tensor:
             return torch.cat([old, new]).index_select(0, row)
 
-        return _Boards(
-            level=swap(boards.level, self._waiting.level),
-            cells=swap(boards.cells, self._waiting.cells),
-            counters=swap(boards.counters, self._waiting.counters),
-            seen=swap(boards.seen, self._waiting.seen),
+        boards = _Boards(
+            level=swap(boards.level, waiting.boards.level),
+            cells=swap(boards.cells, waiting.boards.cells),
+            counters=swap(boards.counters, waiting.boards.counters),
+            seen=swap(boards.seen, waiting.boards.seen),
         )
+        return _State(boards=boards, cursor=cursor + taken[-1])
 
     def _observe(self, boards: _Boards) -> Observation:
         words = self._palette.index_select(0, boards.seen.flatten().int())

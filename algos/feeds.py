@@ -1,0 +1,88 @@
+"""Keeping an environment's queue supplied with levels during a rollout."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+import torch
+from torch import Tensor
+
+from envs.contract import Environment, Step, TensorEnvironment
+
+
+class LevelSource(Protocol):
+    """A sequence of levels that can be read ahead of its use."""
+
+    def peek(self, count: int) -> Tensor:
+        """The next levels, [count, ...], which stay the next ones."""
+
+    def advance(self, count: int) -> None:
+        """So many of them were used."""
+
+
+class Feed:
+    """Queues nothing, so that slots repeat their levels."""
+
+    def before_step(self, played: Sequence[Step]) -> None:
+        """`played` are the rollout's steps so far."""
+
+    def sufficed(self, played: Sequence[Step]) -> bool:
+        """End the rollout. If levels ran out, the environment is put back to play it again."""
+        return True
+
+
+class ChunkFeed(Feed):
+    """Every `chunk` steps, sees to it that every slot could finish on each of the next ones."""
+
+    def __init__(self, env: Environment, source: LevelSource, chunk: int) -> None:
+        self._env, self._source, self._chunk = env, source, chunk
+        self._most_per_chunk = chunk * env.num_slots
+        self._queued = self._taken = self._counted = 0
+
+    def before_step(self, played: Sequence[Step]) -> None:
+        if len(played) % self._chunk:
+            return
+        self._count(played)
+        if self._queued - self._taken < self._most_per_chunk:
+            self._source.advance(self._taken)
+            self._queued, self._taken = 2 * self._most_per_chunk, 0
+            self._env.queue(self._source.peek(self._queued))
+
+    def sufficed(self, played: Sequence[Step]) -> bool:
+        self._count(played)
+        self._source.advance(self._taken)
+        return True
+
+    def _count(self, played: Sequence[Step]) -> None:
+        for step in played[self._counted :]:
+            self._taken += int(torch.count_nonzero(step.terminated | step.truncated))
+        self._counted = len(played)
+
+
+class RolloutFeed(Feed):
+    """Queues a guess at a whole rollout's levels, and never waits for the device until its end.
+
+    A rollout is a function of its start, its noise and its levels. So playing it again after too
+    low a guess gives just what a right one would have.
+
+    Attributes:
+        expected: The levels that the last attempt took.
+    """
+
+    def __init__(self, env: TensorEnvironment, source: LevelSource, expected: int) -> None:
+        self._env, self._source, self._start = env, source, env.state
+        self._queued = 0
+        self.expected = expected
+
+    def before_step(self, played: Sequence[Step]) -> None:
+        if not played:
+            self._queued = 3 * self.expected // 2 + 2 * self._env.num_slots
+            self._env.queue_leniently(self._source.peek(self._queued))
+
+    def sufficed(self, played: Sequence[Step]) -> bool:
+        terminated = torch.stack([step.terminated for step in played])
+        self.expected = int((terminated | torch.stack([step.truncated for step in played])).sum())
+        if self.expected > self._queued:
+            self._env.state = self._start
+            return False
+        self._source.advance(self.expected)
+        return True
