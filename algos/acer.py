@@ -75,17 +75,8 @@ class ACER(GradientLearner):
             # step is not learned from, unless it ends its episode: it only values the one before.
             used = torch.ones_like(done)
             used[-1] = done[-1] | (not replayed)
-            at_an_end = done.clone()
-            at_an_end[-1] = True
             ratio = (policy / segments["behaviour"]).gather(-1, action)[..., 0]
-            target = retrace(
-                reward=segments["reward"],
-                done=done,
-                q_taken=q_taken,
-                next_value=segments["next_value"].where(at_an_end, new.values[..., 0].roll(-1, 0)),
-                ratio=ratio * used,
-                gamma=config.gamma,
-            )
+            target = self._target(segments, q_taken, new.values[..., 0], ratio * used)
 
         probe = policy.detach().requires_grad_()
         gain = policy_gain(
@@ -113,6 +104,19 @@ class ACER(GradientLearner):
         descent = self._descend(torch.stack([-gain[used].mean(), value_loss, entropy]))
         self._follow()
         return descent
+
+    def _target(self, segments: Segments, q_taken: Tensor, value: Tensor, ratio: Tensor) -> Tensor:
+        """Retrace, with stored values only where an episode or the segment ends."""
+        at_an_end = segments["done"].clone()
+        at_an_end[-1] = True
+        return retrace(
+            reward=segments["reward"],
+            done=segments["done"],
+            q_taken=q_taken,
+            next_value=segments["next_value"].where(at_an_end, value.roll(-1, 0)),
+            ratio=ratio,
+            gamma=self.config.gamma,
+        )
 
     @torch.no_grad()
     def _follow(self) -> None:

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from analysis.figures import file_name, save
 from analysis.tables import Table
-from run_store.atomic import replacing
+from run_store.atomic import write_text
 
 _DPI = 170
 _STYLE = """
@@ -58,14 +58,14 @@ class Page:
         for name, table in self._tables.items():
             forms = {"csv": table.as_csv(), "tex": table.as_latex(), "md": table.as_markdown()}
             for kind, text in forms.items():
-                _write(folder / f"{name}.{kind}", text)
+                write_text(folder / f"{name}.{kind}", text)
         body = (part if isinstance(part, str) else _image(folder, *part) for part in self._parts)
         head = (
             '<!doctype html>\n<html lang="en">\n<meta charset="utf-8">\n'
             '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
             f"<title>{escape(self._title)}</title>\n<style>{_STYLE}</style>\n"
         )
-        _write(folder / "index.html", head + "\n".join(body) + "\n</html>\n")
+        write_text(folder / "index.html", head + "\n".join(body) + "\n</html>\n")
         return folder / "index.html"
 
     def _unique(self, name: str) -> str:
@@ -79,8 +79,3 @@ def _image(folder: Path, stem: str, name: str, figure: Figure) -> str:
     data = base64.b64encode(save(figure, folder / stem, _DPI)[0].read_bytes()).decode()
     width = round(96 * figure.get_figwidth())
     return f'<img alt="{escape(name)}" width="{width}" src="data:image/png;base64,{data}">'
-
-
-def _write(path: Path, text: str) -> None:
-    with replacing(path) as file:
-        file.write(text.encode())

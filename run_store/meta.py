@@ -7,7 +7,7 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from run_store.atomic import replacing
+from run_store.atomic import write_text
 
 FORMAT_VERSION = 1
 _PACKAGES = ("gradus", "torch", "numpy", "gymnasium", "minigrid")
@@ -31,8 +31,9 @@ def read_meta(folder: Path) -> dict[str, Any] | None:
 
 
 def write_meta(folder: Path, meta: dict[str, Any]) -> None:
-    with replacing(folder / "meta.json") as file:
-        file.write(json.dumps({"format_version": FORMAT_VERSION} | meta, indent=2).encode() + b"\n")
+    write_text(
+        folder / "meta.json", json.dumps({"format_version": FORMAT_VERSION} | meta, indent=2) + "\n"
+    )
 
 
 def check_version(path: Path, version: object) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from run_store.atomic import replacing
+from run_store.atomic import replacing, write_text
 
 
 def save_screenshot(run: Path, update: int, pictures: NDArray[np.uint8], text: str | None) -> None:
@@ -16,8 +16,7 @@ def save_screenshot(run: Path, update: int, pictures: NDArray[np.uint8], text: s
     path.parent.mkdir(exist_ok=True)
     save_strip(path, pictures)
     if text is not None:
-        with replacing(path.with_suffix(".txt")) as file:
-            file.write(text.encode())
+        write_text(path.with_suffix(".txt"), text)
 
 
 def save_strip(path: Path, pictures: NDArray[np.uint8]) -> None:

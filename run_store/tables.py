@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from itertools import islice
 from pathlib import Path
 
-from run_store.atomic import replacing
+from run_store.atomic import write_text
 
 
 class Table:
@@ -25,8 +25,7 @@ class Table:
             columns += new
             old_rows = self.path.read_text(encoding="utf-8").splitlines()[1:]
             padded = "".join(f"{line}{',' * len(new)}\n" for line in old_rows)
-            with replacing(self.path) as file:
-                file.write((self._mark + _line(columns) + padded).encode())
+            write_text(self.path, self._mark + _line(columns) + padded)
         self.append_line(_line(row.get(name, "") for name in columns), header=columns)
 
     def append_line(self, line: str, *, header: Iterable[object]) -> None:

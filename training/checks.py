@@ -11,6 +11,7 @@ from level_replay.config import UNSCORED
 from models.config import NetworkConfig
 from paired.config import HAS_DESIGNER
 from training.config import PluginConfig
+from training.flags import refuse_first
 from training.idle_flags import idle_flags, strategies
 from training.settings import Settings, flags_of
 
@@ -68,9 +69,7 @@ def check_together(settings: Settings) -> None:
         _check_designer(settings)
     if loop.no_cuda and loop.device.startswith("cuda"):
         raise ValueError(f"--no_cuda contradicts --device {loop.device}. Give one of them.")
-    for refused, reason in chain(_mismatches(settings), _method_mismatches(settings)):
-        if refused:
-            raise ValueError(reason)
+    refuse_first(chain(_mismatches(settings), _method_mismatches(settings)))
 
 
 def _mismatches(settings: Settings) -> Iterator[tuple[bool, str]]:

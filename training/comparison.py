@@ -10,7 +10,7 @@ import torch
 
 from envs.config import EnvConfig
 from envs.families import make_task, resolve, resolve_all
-from run_store.atomic import replacing
+from run_store.atomic import write_text
 from run_store.config import expand
 from run_store.pictures import save_strip, save_video
 from run_store.search import what_is_in
@@ -147,8 +147,7 @@ def _worst_case(comparison: Comparison, trained: Trained, config: EvalConfig, se
 
 def _save_table(path: Path, scores: dict[int, Figures]) -> None:
     """A row for each metric, and a column for each run."""
-    with replacing(path) as file:
-        file.write(pd.DataFrame(scores).to_csv(index_label="metric", float_format="%.8g").encode())
+    write_text(path, pd.DataFrame(scores).to_csv(index_label="metric", float_format="%.8g"))
 
 
 def _runs(config: EvalConfig) -> dict[int, Path]:

@@ -6,7 +6,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
-from run_store.atomic import replacing
+from run_store.atomic import replacing, write_text
 from run_store.checkpoint import archived_checkpoints as archived_checkpoints
 from training.method import Figures
 
@@ -17,8 +17,7 @@ def save_curves(path: Path, points: list[Point], floor: Figures) -> None:
     """A table with a row for each run and step, and beside it a figure of the returns."""
     table = pd.DataFrame([{"run": run, "step": step, **figures} for run, step, figures in points])
     table = table.drop_duplicates(["run", "step"]).sort_values(["run", "step"])
-    with replacing(path) as file:
-        file.write(table.to_csv(index=False, float_format="%.8g").encode())
+    write_text(path, table.to_csv(index=False, float_format="%.8g"))
 
     metrics = [name for name in table.columns if name.startswith("test_returns:")]
     figure = Figure(figsize=(6, 3.4 * len(metrics)), layout="constrained")

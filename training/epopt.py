@@ -6,7 +6,6 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from algos.contract import Rollout
 from training.config import EPOptConfig
 from training.method import Iteration, Stateful
 from training.plr import PLR
@@ -66,12 +65,19 @@ class RolloutEPOpt(_EPOpt):
         self._iterations += 1
         if self._iterations % self._config.epopt_interval:
             return self._plain.iterate()
-        played = [self._plain.play() for _ in range(self._config.epopt_rollouts)]
-        rollouts: list[Rollout] = [rollout for rollout, _ in played]
-        worst, targets = min(played, key=lambda pair: float(pair[0].reward.sum()))
+        worst, targets = self._plain.play()
+        rollouts = [worst]
+        for _ in range(self._config.epopt_rollouts - 1):
+            rollout, its_targets = self._plain.play()
+            rollouts.append(rollout)
+            if rollout.reward.sum() < worst.reward.sum():
+                worst, targets = rollout, its_targets
+            rollouts = [
+                each if each is worst else replace(each, observation={}) for each in rollouts
+            ]
         return Iteration(
             rollout=worst,
             figures=self.student.update(worst, targets),
-            other_steps=(len(played) - 1) * worst.done.numel(),
+            other_steps=(len(rollouts) - 1) * worst.done.numel(),
             all_rollouts=rollouts,
         )

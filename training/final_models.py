@@ -15,7 +15,7 @@ import torch
 
 from analysis.results import read_records, records_beside
 from envs.families import MINIGRID, PROCGEN, resolve, short_name
-from run_store.atomic import replacing
+from run_store.atomic import write_text
 from run_store.config import expand
 from run_store.meta import read_meta
 from run_store.search import natural_order, what_is_in
@@ -54,14 +54,14 @@ def score_models(config: ModelsConfig, tell: Callable[[str, Record], None]) -> S
                 skipped += 1
             else:
                 record = stored[folder.name] = key | _play(folder, config, device)
-                _write(records_beside(path), json.dumps({"format_version": 1, "runs": stored}))
+                write_text(records_beside(path), json.dumps({"format_version": 1, "runs": stored}))
                 tell(folder.name, record)
             records[folder.name] = record
         except ValueError as error:
             failures.append(f"{folder.name}: {error}")
     if records:
-        _write(records_beside(path), json.dumps({"format_version": 1, "runs": records}))
-        _write(path, _table(records))
+        write_text(records_beside(path), json.dumps({"format_version": 1, "runs": records}))
+        write_text(path, _table(records))
     notices = _notices(runs, records, config)
     return Scored(path=path, records=records, skipped=skipped, failures=failures, notices=notices)
 
@@ -136,8 +136,3 @@ def _notices(runs: list[Path], records: dict[str, Record], config: ModelsConfig)
     if config.env_type == "procgen" and (absent := [g for g in PROCGEN.names() if g not in have]):
         notices.append(f"No run of {', '.join(absent)}.")
     return notices
-
-
-def _write(path: Path, text: str) -> None:
-    with replacing(path) as file:
-        file.write(text.encode())

@@ -1,6 +1,6 @@
 """Configs in their flat form, as flags."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import cache
@@ -97,6 +97,13 @@ class FlagSet:
         flags = [flag for flag in self.flags().values() if flag.name not in SECRETS]
         values = [getattr(getattr(self, flag.section), flag.field) for flag in flags]
         return {f.name: list(x) if f.is_list else x for f, x in zip(flags, values, strict=True)}
+
+
+def refuse_first(mismatches: Iterable[tuple[bool, str]]) -> None:
+    """Each says whether settings are wrong together, and why."""
+    for refused, reason in mismatches:
+        if refused:
+            raise ValueError(reason)
 
 
 @cache

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from algos import team
-from run_store.atomic import replacing
+from run_store.atomic import write_text
 from training.checks import changes_since
 from training.method import Iteration, Stateful
 from training.settings import Settings
@@ -62,6 +62,8 @@ class Run(StoredRun):
         if test := results.get("test"):
             row = {"num_test_seeds": results["num_test_seeds"]}
             row |= {name: test[name] for name in ("mean_episode_return", "median_episode_return")}
-            with replacing(self.folder / "final_test_eval.csv") as file:
-                file.write(f"{','.join(row)}\n{','.join(map(str, row.values()))}\n".encode())
+            write_text(
+                self.folder / "final_test_eval.csv",
+                f"{','.join(row)}\n{','.join(map(str, row.values()))}\n",
+            )
         super().finish(results)

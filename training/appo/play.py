@@ -11,7 +11,7 @@ from algos.contract import Actor
 from envs.config import EnvConfig
 from envs.families import make_task, resolve
 from envs.variants import frames_a_step, modifications, tasks_in
-from run_store.atomic import replacing
+from run_store.atomic import write_text
 from run_store.checkpoint import load_checkpoint
 from run_store.config import expand
 from run_store.pictures import save_video
@@ -62,8 +62,7 @@ def play(config: PlayConfig) -> Played:
     by_count = pd.concat([grouped.size().rename("tasks"), grouped.mean()], axis=1)
     long = {f"{key}:{name}": x for key in by_task for name, x in by_task[key].items()}
     for path, table in zip(paths, (pd.Series(long).rename_axis("metric"), by_count), strict=False):
-        with replacing(path) as file:
-            file.write(table.to_csv(float_format="%.8g").encode())
+        write_text(path, table.to_csv(float_format="%.8g"))
     if shown and has_display():
         ((name, task),) = tasks.items()
         with Window(name, config.fps / frames_a_step(task)) as window:

@@ -12,7 +12,7 @@ from models.config import CoreConfig
 from run_store.config import WandbConfig
 from training.appo.config import ExperimentFolder, PBTConfig, RunConfig, WorkerConfig
 from training.checks import changed_settings
-from training.flags import FlagSet, Section
+from training.flags import FlagSet, Section, refuse_first
 
 ON_DOOM = {
     "ppo_clip_value": 0.2,
@@ -81,9 +81,7 @@ class APPOSettings(FlagSet):
 
     def check(self) -> None:
         self.tested_tasks()
-        for refused, reason in self._mismatches():
-            if refused:
-                raise ValueError(reason)
+        refuse_first(self._mismatches())
 
     def idle_flags(self) -> set[str]:
         learner, pbt = self.learner, set(self.names_of(PBTConfig))

@@ -10,7 +10,7 @@ import torch
 import yaml
 
 from algos.her import Episode
-from run_store.atomic import replacing
+from run_store.atomic import write_text
 from run_store.logs import TaggedLogs
 from training.method import Figures
 from training.off_policy.backups import BEST, save_networks
@@ -54,8 +54,7 @@ class OffPolicyRun(StoredRun):
                 branch = branch.setdefault(parent, {})
             if parents:
                 branch[key] = value
-        with replacing(self.folder / "config.yaml") as file:
-            file.write(yaml.safe_dump(tree, sort_keys=False).encode())
+        write_text(self.folder / "config.yaml", yaml.safe_dump(tree, sort_keys=False))
         self._tell(f"Training on {device} from step {self.tally.steps}.")
 
     @contextmanager

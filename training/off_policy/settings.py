@@ -13,7 +13,7 @@ from hier.config import HighlightConfig, StartConfig, ThresholdConfig
 from hier.starts import stage_times
 from run_store.config import WandbConfig
 from training.checks import changed_settings
-from training.flags import FlagSet, Section
+from training.flags import FlagSet, Section, refuse_first
 from training.off_policy.config import CycleConfig, GeneralConfig, LaunchConfig, LoggerConfig
 
 TASK, MAZE = "environment.task.name", "environment.task.params.gymmaze.maze_map"
@@ -110,9 +110,7 @@ class OffPolicySettings(FlagSet):
     def check(self) -> None:
         self.maze_cells()
         self.action_box()
-        for refused, reason in self._mismatches():
-            if refused:
-                raise ValueError(reason)
+        refuse_first(self._mismatches())
 
     def idle_flags(self) -> set[str]:
         """Those under a mode that is not the chosen one, or of a part that is off."""
