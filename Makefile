@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint benchmarks docs
+.PHONY: demo test lint benchmarks gpu docs
 
 demo: .venv/requirements.installed
 	$(BIN)/python -m examples.demo
@@ -17,6 +17,11 @@ lint: .venv/requirements-dev.installed
 
 benchmarks: .venv/requirements-dev.installed
 	$(BIN)/python -m benchmarks
+
+gpu: .venv/requirements-dev.installed
+	$(BIN)/python -c 'import sys, torch; torch.cuda.is_available() or sys.exit("Torch sees no GPU.")'
+	$(BIN)/pytest -q -m gpu
+	$(BIN)/python -m benchmarks --only gpu
 
 docs: .venv/requirements.installed
 	$(BIN)/python -m docs.generate_flags

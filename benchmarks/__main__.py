@@ -14,16 +14,21 @@ SUITES = (
     "mazes",
     "curricula",
     "pixels",
+    "compiled",
     "doom",
     "robots",
     "logs",
 )
+COLUMNS = (
+    *("Work", "Gradus", "Against", "Result", "Target"),
+    *("Of the limit", "In products", "Peak memory", "10x levels", "10x envs"),
+)
 
 parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
-parser.add_argument("--only", nargs="+", choices=SUITES, default=SUITES)
+parser.add_argument("--only", nargs="+", choices=[*SUITES, "gpu"], default=SUITES)
 suites = parser.parse_args().only
 use_huge_pages()  # as `train` does; the peers get them too
-print("| Work | Gradus | Against | Result | Target |\n|---|--:|--:|--:|--:|")
+print("|", " | ".join(COLUMNS), "|\n|---" + "|--:" * (len(COLUMNS) - 1) + "|")
 for suite in suites:
     for row in import_module(f"benchmarks.{suite}").run():
         print("|", " | ".join(astuple(row)), "|", flush=True)

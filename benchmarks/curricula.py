@@ -1,8 +1,10 @@
 """Robust PLR, ACCEL and SFL against domain randomisation, by the environment step."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from benchmarks.measure import Row, rates, seconds, settings_of
+from benchmarks.scale import relative_costs
 from training.loop import build_experiment
 
 DR = "--env_name=GoalLastFewerBlocksAdversarial --ued_algo=domain_randomization --device=cpu"
@@ -28,4 +30,9 @@ def run() -> Iterator[Row]:
     plain, *others = seconds(*(method.iterate for method in methods), rounds=5)
     for name, taken in zip(METHODS, others, strict=True):
         played = 2 if "ACCEL" in name else 1  # rollouts in an iteration
-        yield rates(f"{name}, against DR", steps, taken / played, plain, "0.9x")
+        row = rates(f"{name}, against DR", steps, taken / played, plain, "0.9x")
+        if "MaxMC" in name:
+            flags = f"{DR} {METHODS[name]} --level_replay_seed_buffer_size=4000"
+            (cost,) = relative_costs(flags, "--level_replay_seed_buffer_size=40000", rounds=3)
+            row = replace(row, ten_times_levels=cost)
+        yield row

@@ -15,7 +15,9 @@ import time
 from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -39,14 +41,15 @@ THEIRS = """
 """
 
 
-def _bare(size: str, core: int) -> float:
-    """Frames a second of one game that is asked for every frame that the agent would see."""
+def _bare(size: str, core: int, games: int = 1) -> float:
+    """Frames a second of games that take turns, and are asked for all that the agent would see."""
     os.sched_setaffinity(0, [core])  # as our workers are pinned, with their games
     config = EnvConfig(env_name=ENV, render_size=size)  # type: ignore[arg-type]
-    engine = Game(config, SCENARIOS[ENV].tasks("default")[0]).engine
+    started = [Game(config, SCENARIOS[ENV].tasks("default")[0]) for _ in range(games)]
     frames: deque[object] = deque(maxlen=1)  # twice as fast at 640x480 as dropping each at once
     actions, steps, start = np.random.default_rng(0), 0, time.perf_counter()
     while (taken := time.perf_counter() - start) < SECONDS / 4:
+        engine = started[steps % games].engine
         turn, shoot = divmod(actions.integers(6), 2)
         engine.make_action([turn == 1, turn == 2, shoot == 1], config.env_frameskip)
         if engine.is_episode_finished():
@@ -54,6 +57,12 @@ def _bare(size: str, core: int) -> float:
         frames.append(engine.get_state().screen_buffer)
         steps += 1
     return config.env_frameskip * steps / taken
+
+
+def _bare_on_every_core(size: str, games: int) -> float:
+    cores = usable_cores()
+    with ProcessPoolExecutor(len(cores), multiprocessing.get_context("spawn")) as pool:
+        return sum(pool.map(partial(_bare, size, games=games), cores))
 
 
 def _ours(flags: str, seconds: float) -> tuple[float, list[float]]:
@@ -107,16 +116,26 @@ def _row(what: str, ours: float, peer: float, target: str) -> Row:
 
 
 def run() -> Iterator[Row]:
-    cores, games = len(usable_cores()), "--num_envs_per_worker=16"
     for size in ("640x480", "160x120"):
-        with ProcessPoolExecutor(cores, multiprocessing.get_context("spawn")) as pool:
-            bare = sum(pool.map(_bare, [size] * cores, usable_cores()))
+        bare = _bare_on_every_core(size, games=1)
         ours, _ = _ours(f"{TRIVIAL} --render_size={size}", 0.7 * SECONDS)
-        yield _row(f"Doom sampling at {size}, against bare games", ours, bare, "0.8x")
-    games += " --with_vtrace=False"  # Sample Factory 2.1.1 fails with it
-    ours, sizes = _ours(f"{games} --render_size=160x120", SECONDS + WARM_UP)
+        yield _row(f"Doom sampling at {size}, against a bare game a core", ours, bare, "0.8x")
+    yield _row("The same, against as many bare games", ours, _bare_on_every_core(size, 32), "")
+
+    games = "--with_vtrace=False --num_envs_per_worker"  # Sample Factory 2.1.1 fails with V-trace
+    (ours, sizes), (few, _), (many, _) = (
+        _ours(f"{games}={count} --render_size={size}", SECONDS + WARM_UP) for count in (16, 4, 40)
+    )
+    row = Row("**APPO on Doom**", f"{ours:,.0f} frames/s", "", "")
     if python := os.environ.get("SAMPLE_FACTORY_PYTHON"):
-        yield _row("APPO against Sample Factory", ours, _sample_factory(python, games), "1x")
+        theirs = _sample_factory(python, f"{games}=16")
+        row = _row("**APPO on Doom** against Sample Factory", ours, theirs, "1x")
+    yield replace(
+        row,
+        of_limit=f"{ours / bare:.0%}",
+        peak_memory=f"{max(sizes):,.0f} MB",
+        ten_times_environments=f"{few / many:.2f}",
+    )
     _, second, _, last = (max(part) for part in np.array_split(sizes, 4))
     growth = f"{last / second - 1:+.1%}"
     yield Row(

@@ -5,6 +5,7 @@ import io
 import shutil
 import tempfile
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -20,22 +21,24 @@ from torch import Tensor, nn
 
 import eval as eval_command
 import train
-from benchmarks.measure import Row, rates, seconds, settings_of
-from benchmarks.memory import resident_megabytes
+from benchmarks.arithmetic import share_of_limit, time_in_products
+from benchmarks.measure import MAZE_DR, MAZE_PAIRED, Row, rates, seconds, settings_of
+from benchmarks.memory import peak
+from benchmarks.scale import relative_costs
 from training.loop import build_experiment
+from training.method import Method
 
 SLOTS, STEPS, EPOCHS, INPUTS, UNITS = 32, 256, 5, 149, 256
-MAZE = "--env_name=GoalLastAdversarial --device=cpu --log_action_complexity"
-DR = f"{MAZE} --ued_algo=domain_randomization --entropy_coef=0.1"
-PAIRED = f"{MAZE} --ued_algo=paired --recurrent_adversary_env --adv_entropy_coef=0"
 
 
 def run() -> Iterator[Row]:
-    dr, paired = (build_experiment(settings_of(flags)).method for flags in (DR, PAIRED))
+    dr, paired = (build_experiment(settings_of(flags)).method for flags in (MAZE_DR, MAZE_PAIRED))
     bare = partial(_bare_lstm, nn.LSTM(INPUTS, UNITS), torch.randn(STEPS, SLOTS, INPUTS))
-    ours, lstm, designed = seconds(dr.iterate, bare, paired.iterate, rounds=6)
-    yield rates("Maze DR against a bare `nn.LSTM`", SLOTS * STEPS, ours, lstm, "0.5x")
-    yield _in_iterations("A PAIRED iteration, in DR iterations", designed, ours, "5")
+    ours, lstm, designed = seconds(dr.iterate, bare, paired.iterate, rounds=5)
+    row = rates("**Maze DR** against a bare `nn.LSTM`", SLOTS * STEPS, ours, lstm, "0.5x")
+    yield _in_full(row, MAZE_DR, dr, ours)
+    row = _in_iterations("**PAIRED**, in DR iterations", designed, ours, "5")
+    yield _in_full(row, MAZE_PAIRED, paired, designed)
     del paired
 
     peer = _recurrent_ppo()
@@ -47,8 +50,15 @@ def run() -> Iterator[Row]:
         ours, testing = seconds(dr.iterate, _ten_runs(Path(folder)), rounds=2)
     yield _in_iterations("`eval` of 10 runs, 3 mazes, 100 episodes", testing, ours, "15")
 
-    peak = max(resident_megabytes(f"{PAIRED} --num_env_steps={5 * SLOTS * STEPS}"))
-    yield Row("Peak memory of PAIRED", f"{peak:,.0f} MB", "", "", "3,000 MB")
+
+def _in_full(row: Row, flags: str, method: Method, taken: float) -> Row:
+    return replace(
+        row,
+        of_limit=share_of_limit(method.iterate, taken),
+        in_products=time_in_products(method.iterate),
+        peak_memory=peak(f"{flags} --num_env_steps={3 * SLOTS * STEPS}"),
+        ten_times_environments=relative_costs(flags, f"--num_processes={10 * SLOTS}")[0],
+    )
 
 
 def _in_iterations(what: str, taken: float, iteration: float, target: str) -> Row:
@@ -73,7 +83,9 @@ def _ten_runs(folder: Path) -> Any:
             if main(flags.split()):
                 raise RuntimeError(f"Failed: {flags}")
 
-    quietly(train.main, f"{DR} --log_dir={folder} --xpid=run_0 --num_env_steps={SLOTS * STEPS}")
+    quietly(
+        train.main, f"{MAZE_DR} --log_dir={folder} --xpid=run_0 --num_env_steps={SLOTS * STEPS}"
+    )
     for index in range(1, 10):
         shutil.copytree(folder / "run_0", folder / f"run_{index}")
     flags = f"--base_path={folder} --prefix=run --result_path={folder} --device=cpu"

@@ -18,6 +18,11 @@ PLR_MINIGRID = """
     --staleness_coef=0.3 --log_interval=10 --weight_log_interval=10 --final_num_test_seeds=100
     --seed=5 --device=cpu
 """
+_MAZE = "--env_name=GoalLastAdversarial --device=cpu --log_action_complexity"
+MAZE_DR = f"{_MAZE} --ued_algo=domain_randomization --entropy_coef=0.1"
+MAZE_PAIRED = f"{_MAZE} --ued_algo=paired --recurrent_adversary_env --adv_entropy_coef=0"
+# Short episodes, so the most levels to choose. One minibatch of the published size a rollout.
+PROCGEN = "--env_name=starpilot --device=cpu --num_steps=32 --num_mini_batch=1"
 
 
 @dataclass(frozen=True)
@@ -27,6 +32,11 @@ class Row:
     peer: str
     result: str
     target: str = ""
+    of_limit: str = ""
+    in_products: str = ""
+    peak_memory: str = ""
+    ten_times_levels: str = ""
+    ten_times_environments: str = ""
 
 
 def seconds(*jobs: Callable[[], object], rounds: int) -> list[float]:

@@ -30,10 +30,15 @@ def resident_megabytes(flags: str) -> list[float]:
     return samples
 
 
+def peak(flags: str) -> str:
+    return f"{max(resident_megabytes(flags)):,.0f} MB"
+
+
 def run() -> Iterator[Row]:
     samples = resident_megabytes(f"{PLR_MINIGRID} --num_env_steps={UPDATES * 64 * 256}")
     quarter = len(samples) // 4
     early, late = (statistics.median(samples[n * quarter : (n + 1) * quarter]) for n in (1, 3))
-    yield Row(f"Peak memory over {UPDATES} updates", f"{max(samples):,.0f} MB", "", "", "1,500 MB")
     growth = f"{late / early - 1:+.1%}"
-    yield Row("Memory, last quarter against second", f"{late:,.0f} MB", f"{early:,.0f} MB", growth)
+    what = f"Memory over {UPDATES} updates, last quarter against second"
+    last, second, most = (f"{size:,.0f} MB" for size in (late, early, max(samples)))
+    yield Row(what, last, second, growth, peak_memory=most)

@@ -5,6 +5,7 @@ A rollout is 32 steps instead of 256, and so one minibatch: the same work for ea
 
 import ctypes
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -16,15 +17,16 @@ from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from stable_baselines3.common.vec_env import VecEnv
 from torch import Tensor, nn
 
-from benchmarks.measure import Row, rates, seconds, settings_of
-from benchmarks.memory import resident_megabytes
+from benchmarks.arithmetic import share_of_limit, time_in_products
+from benchmarks.measure import PROCGEN, Row, rates, seconds, settings_of
+from benchmarks.memory import peak
+from benchmarks.scale import relative_costs
 from envs.contract import Environment
 from envs.families import make_task
 from envs.procgen.engine import make_engine
 from training.loop import build_experiment
 
 SLOTS, STEPS = 64, 32
-GAME = "--env_name=starpilot --device=cpu"  # short episodes, so the most levels to choose
 PLR_MIX = """
     --env_name=bigfish --final_num_test_seeds=100 --level_replay_strategy=value_l1 --device=cpu
     --level_replay_score_transform=rank --level_replay_temperature=0.1 --staleness_coef=0.1
@@ -34,7 +36,7 @@ PLR_MIX = """
 
 
 def run() -> Iterator[Row]:
-    settings = settings_of(f"{GAME} --num_steps={STEPS} --num_mini_batch=1")
+    settings = settings_of(PROCGEN)
     method = build_experiment(settings).method
     policy = {"features_extractor_class": Impala, "net_arch": []}
     peer = PPO(
@@ -50,7 +52,21 @@ def run() -> Iterator[Row]:
     training, stock_time, helped = seconds(
         method.iterate, partial(_without_huge_pages, learn), learn, rounds=2
     )
-    yield rates("Procgen PPO, large network", SLOTS * STEPS, training, stock_time, "2x")
+    levels, environments = relative_costs(
+        f"{PROCGEN} --level_replay_strategy=value_l1",
+        "--num_train_seeds=2000",
+        f"--num_processes={10 * SLOTS} --num_steps={STEPS // 10}",
+    )
+    yield replace(
+        rates(
+            "**Procgen PPO** against Stable-Baselines3", SLOTS * STEPS, training, stock_time, "2x"
+        ),
+        of_limit=share_of_limit(method.iterate, training),
+        in_products=time_in_products(method.iterate),
+        peak_memory=peak(f"{PLR_MIX} --num_env_steps={64 * 256}"),
+        ten_times_levels=levels,
+        ten_times_environments=environments,
+    )
     yield rates("The same, with our huge pages for the peer too", SLOTS * STEPS, training, helped)
 
     actions = torch.randint(15, (20 * STEPS, SLOTS), generator=torch.Generator().manual_seed(0))
@@ -64,9 +80,6 @@ def run() -> Iterator[Row]:
     yield Row(
         "Choosing Procgen levels, each a new one", added, whole, f"{extra / training:.1%}", "5%"
     )
-
-    peak = max(resident_megabytes(f"{PLR_MIX} --num_env_steps={64 * 256}"))
-    yield Row("Peak memory of `plr-mix`", f"{peak:,.0f} MB", "", "", "3,000 MB")
 
 
 def _without_huge_pages(job: Callable[[], object]) -> None:

@@ -1,6 +1,7 @@
 """Training against Stable-Baselines3's PPO, with the same network, batch and epochs."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -9,7 +10,10 @@ from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from stable_baselines3.common.vec_env import DummyVecEnv
 from torch import Tensor, nn
 
+from benchmarks.arithmetic import share_of_limit, time_in_products
 from benchmarks.measure import PLR_MINIGRID, Row, rates, seconds, settings_of
+from benchmarks.memory import peak
+from benchmarks.scale import relative_costs
 from benchmarks.simulator import minigrid_env
 from training.loop import build_experiment
 
@@ -50,6 +54,16 @@ def run() -> Iterator[Row]:
     if sum(map(Tensor.numel, weights)) != sum(map(Tensor.numel, peer.policy.parameters())):
         raise RuntimeError("The two networks differ in size.")
     ours, theirs = seconds(
-        method.iterate, lambda: peer.learn(loop.rollout_size, reset_num_timesteps=False), rounds=4
+        method.iterate, lambda: peer.learn(loop.rollout_size, reset_num_timesteps=False), rounds=3
     )
-    yield rates("Training with the `plr-minigrid` settings", loop.rollout_size, ours, theirs, "3x")
+    levels, environments = relative_costs(
+        PLR_MINIGRID, "--level_replay_seed_buffer_size=40000", "--num_processes=640", rounds=2
+    )
+    yield replace(
+        rates("**MiniGrid PLR** against Stable-Baselines3", loop.rollout_size, ours, theirs, "3x"),
+        of_limit=share_of_limit(method.iterate, ours),
+        in_products=time_in_products(method.iterate),
+        peak_memory=peak(f"{PLR_MINIGRID} --num_env_steps={3 * loop.rollout_size}"),
+        ten_times_levels=levels,
+        ten_times_environments=environments,
+    )

@@ -1,6 +1,7 @@
 """SAC with HER against Stable-Baselines3's, and drawing from a full buffer."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 import gymnasium
@@ -8,14 +9,18 @@ import numpy as np
 import torch
 from stable_baselines3 import SAC, HerReplayBuffer
 
+from algos.her import Array
 from algos.replay import PrioritisedReplay, Replay
+from benchmarks.arithmetic import share_of_limit, time_in_products
 from benchmarks.measure import Row, seconds
+from benchmarks.memory import peak
 from training.off_policy.method import HiERPlus
 from training.off_policy.playing import Player
 from training.off_policy.settings import TASK, OffPolicySettings
 
 UPDATES, EPISODES, BATCH = 50, 10, 256
 ENV = "PandaPush-v3"
+RUN = f"--algo=sac --{TASK}={ENV} --seed=1 --num_env_steps=600 --eval.freq=600 --device=cpu"
 
 
 def _ours() -> HiERPlus:
@@ -26,6 +31,19 @@ def _ours() -> HiERPlus:
     for episode in Player(settings).play(method.random_action, EPISODES, seed=0):
         method.store(episode, 0)
     return method
+
+
+def _update(method: HiERPlus) -> None:
+    for _ in range(UPDATES):
+        method.update()
+
+
+def _with_ten_times_the_rows(rows: Array) -> str:
+    few, many = _ours(), _ours()
+    few.buffer.add(rows[: len(rows) // 10])
+    many.buffer.add(rows)
+    small, large = seconds(partial(_update, few), partial(_update, many), rounds=5)
+    return f"{large / small:.2f}"
 
 
 def _draws(buffer: Replay, rng: np.random.Generator) -> None:
@@ -58,14 +76,21 @@ def run() -> Iterator[Row]:
     buffers = {"uniform": Replay(size, width), "prioritised": PrioritisedReplay(size, width, 0.6)}
     for buffer in buffers.values():
         buffer.add(rows)
+    updates = partial(_update, method)
     ours, theirs, *draws = seconds(
-        lambda: [method.update() for _ in range(UPDATES)],  # type: ignore[func-returns-value]
+        updates,
         partial(peer.train, UPDATES, BATCH),
         *(partial(_draws, buffer, rng) for buffer in buffers.values()),
         rounds=7,
     )
     ours_rate, peer_rate = (f"{UPDATES / taken:.0f} updates/s" for taken in (ours, theirs))
-    yield Row("SAC with HER", ours_rate, peer_rate, f"{theirs / ours:.2f}x", "1.5x")
+    yield replace(
+        Row("**SAC with HER**", ours_rate, peer_rate, f"{theirs / ours:.2f}x", "1.5x"),
+        of_limit=share_of_limit(updates, ours),
+        in_products=time_in_products(updates),
+        peak_memory=peak(RUN),
+        ten_times_levels=_with_ten_times_the_rows(rows),
+    )
     for name, taken in zip(buffers, draws, strict=True):
         one, update = (f"{1000 * x / UPDATES:.2f} ms" for x in (taken, ours))
         yield Row(f"A batch from a million rows, {name}", one, update, f"{taken / ours:.1%}", "10%")
