@@ -1,6 +1,7 @@
 """What the agent sees, as cell codes [slots, width * height]."""
 
 from functools import cache
+from itertools import pairwise
 from typing import Protocol
 
 import torch
@@ -58,26 +59,26 @@ class OccludedView(ClearView):
         self._transparent = torch.tensor([float(is_transparent(c)) for c in CELLS], device=device)
         self._visible, self._passed_on = (table.to(device) for table in _light_tables(side))
         bit = 1 << torch.arange(side, device=device)
-        self._bits = (torch.arange(1 << side, device=device)[:, None] & bit).bool().to(torch.uint8)
-        # Sums each row's bits, nearest row first; floats hold these small integers exactly.
-        self._to_masks = torch.kron(bit[None].float(), torch.eye(side, device=device).flip(0))
+        # Sums each row's bits, furthest row first; floats hold these small integers exactly.
+        self._to_masks = torch.kron(bit[None].float(), torch.eye(side, device=device))
+        self._agents_light = torch.zeros(side, 1, device=device)
+        self._agents_light[-1] = 1 << (side // 2 + side)
 
     def __call__(self, cells: Tensor, pose: Tensor) -> Tensor:
         side = self.shape[0]
         codes = super().__call__(cells, pose)
-        transparent = self._transparent.index_select(0, codes.flatten().int()).view(codes.shape)
-        nearest, *further = (self._to_masks @ transparent.T).int().unbind()
-        cases = [nearest + (1 << (side // 2 + side))]
-        for row in further:
-            cases.append(row + self._passed_on.index_select(0, cases[-1]))
-        masks = self._visible.index_select(0, torch.stack(cases[::-1], dim=1).flatten())
-        visible = self._bits.index_select(0, masks).view(-1, side, side).transpose(1, 2)
-        return codes * visible.flatten(1)  # UNSEEN is code 0
+        transparent = self._transparent.index_select(0, codes.view(-1).int()).view_as(codes)
+        cases = torch.addmm(self._agents_light, self._to_masks, transparent.T).int()
+        for nearer, row in pairwise(cases.unbind()[::-1]):
+            row.add_(self._passed_on.index_select(0, nearer))
+        visible = self._visible.index_select(0, cases.view(-1)).view(side, -1, side)
+        codes.view(-1, side, side).mul_(visible.permute(1, 2, 0))  # UNSEEN is code 0
+        return codes
 
 
 @cache
 def _light_tables(side: int) -> tuple[Tensor, Tensor]:
-    """By (lit cells << side) + transparent cells: the row's visible cells, and the next row's lit.
+    """By (lit cells << side) + transparent cells: which cells are visible, and the next row's lit.
 
     A visible, transparent cell lights its two neighbours and the three cells ahead of it.
     """
@@ -88,7 +89,8 @@ def _light_tables(side: int) -> tuple[Tensor, Tensor]:
         shining = visible & transparent
         reached = (shining | shining << 1 | shining >> 1) & whole_row
         visible = visible | reached
-    return visible, reached << side
+    bits = (torch.arange(1 << side)[:, None] >> torch.arange(side) & 1).to(torch.uint8)
+    return bits[visible], reached << side
 
 
 def make_view(
