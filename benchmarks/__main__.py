@@ -1,6 +1,7 @@
 """Print the table of docs/speed.md. Run it on a machine that is doing nothing else."""
 
 import argparse
+import os
 from dataclasses import astuple
 from importlib import import_module
 
@@ -28,7 +29,9 @@ parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
 parser.add_argument("--only", nargs="+", choices=[*SUITES, "gpu"], default=SUITES)
 suites = parser.parse_args().only
 use_huge_pages()  # as `train` does; the peers get them too
-print("|", " | ".join(COLUMNS), "|\n|---" + "|--:" * (len(COLUMNS) - 1) + "|")
+table = os.fdopen(os.dup(1), "w", buffering=1)
+os.dup2(2, 1)  # simulators print from C
+print("|", " | ".join(COLUMNS), "|\n|---" + "|--:" * (len(COLUMNS) - 1) + "|", file=table)
 for suite in suites:
     for row in import_module(f"benchmarks.{suite}").run():
-        print("|", " | ".join(astuple(row)), "|", flush=True)
+        print("|", " | ".join(astuple(row)), "|", file=table)

@@ -17,7 +17,11 @@ _PRODUCTS = ("mm", "addmm", "addmm_", "bmm", "baddbmm", "convolution_backward")
 
 
 def share_of_limit(job: Callable[[], object], taken: float) -> str:
-    """Its operations in products and convolutions a second, over the limit."""
+    return f"{operations(job) / taken / limit():.0%}"
+
+
+def operations(job: Callable[[], object]) -> int:
+    """Multiplications and additions, in products and convolutions."""
     aten = torch.ops.aten
     uncounted = {
         aten.addmm_: lambda _, left, right, **__: 2 * prod(left) * right[1],
@@ -26,7 +30,7 @@ def share_of_limit(job: Callable[[], object], taken: float) -> str:
     }
     with _one_thread(), FlopCounterMode(display=False, custom_mapping=uncounted) as counter:
         job()
-    return f"{counter.get_total_flops() / taken / limit():.0%}"
+    return counter.get_total_flops()
 
 
 def time_in_products(job: Callable[[], object]) -> str:

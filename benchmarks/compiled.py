@@ -22,4 +22,4 @@ def against(what: str, flags: str, change: str, rounds: int = 3) -> Row:
 
 def run() -> Iterator[Row]:
     for what, flags in JOBS.items():
-        yield against(what, flags, "--compile", rounds=1 if flags == PROCGEN else 5)
+        yield against(what, flags, "--compile", rounds=2 if flags == PROCGEN else 5)
