@@ -22,6 +22,7 @@ def success_rates(
     returns, wins, episodes = torch.zeros(3, len(levels), device=env.device)
     transition = transition_for(env, learner)
     with acting(learner):
+        # All at once, since each copy to a GPU is a wait.
         for noise in learner.noise(steps, len(levels)):
             _, step, memory = transition(observation, memory, noise)
             observation, done = step.observation, step.terminated | step.truncated

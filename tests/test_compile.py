@@ -1,9 +1,12 @@
 """`--compile` and `--amp`. Tests marked `gpu` repeat the first ones with real CUDA graphs."""
 
+import json
+import shutil
+
 import pytest
 import torch
 from pretend_gpu import CUDA
-from runs import TINY, TINY_MAZE, TINY_PIXELS, assert_same_run, flags, rows, run
+from runs import TINY, TINY_MAZE, TINY_PIXELS, assert_same_run, flags, meta, rows, run
 from test_collect import grid_collector
 from test_curated import METHODS
 from torch._dynamo.utils import counters
@@ -65,6 +68,7 @@ def last_row(folder):
     return {name: float(x) for name, x in rows(folder)[-1].items() if x}
 
 
+@pytest.mark.skipif(not shutil.which("g++"), reason="needs a C++ compiler")
 @pytest.mark.parametrize("device", DEVICES)
 def test_compiled_equals_eager_with_no_break_and_no_compiling_after_the_first_update(device):
     options = {"view": "partial", "device": device, "encode_once": False}
@@ -176,3 +180,10 @@ def test_amp_reaches_the_run_where_there_is_hardware_and_says_so_where_not(
     assert losses[False] == pytest.approx(last_row(run(tmp_path, 2))["value_loss"], rel=1e-4)
     assert losses[True] != losses[False]
     assert losses[True] == pytest.approx(losses[False], rel=0.2)
+
+
+def test_a_plugins_own_parameter_called_amp_stays_its_own(tmp_path):
+    code = "def score(steps, *, amp=0.5):\n    assert amp == 2\n    return steps.get('reward')\n"
+    (tmp_path / "loud.py").write_text(code)
+    args = meta(run(tmp_path, 1, f"--score {tmp_path}/loud.py:score --amp 2"))["args"]
+    assert (json.loads(args["plugin_settings"]), args["amp"]) == ({"amp": 2}, False)

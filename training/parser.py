@@ -41,7 +41,7 @@ class Parser(argparse.ArgumentParser):
 
     def add_plain(self, title: str, parameters: Mapping[str, Parameter]) -> None:
         """The same for a function's parameters."""
-        group = self.add_argument_group(title) if parameters else self
+        group = self.add_argument_group(title, conflict_handler="resolve") if parameters else self
         for name, each in parameters.items():
             text = (
                 "" if each.default is each.empty else f"default: {each.default}".replace("%", "%%")

@@ -11,6 +11,7 @@ from envs import plugins
 from envs.config import EnvConfig
 
 NAMING_CODE = ("env_name", "score", "curriculum", "network")
+YIELDING = ("amp", "compile")  # flags of ours that a parameter of the same name takes over
 _KINDS = {kind.__name__: kind for kind in (bool, int, float, str)}
 
 
@@ -25,6 +26,7 @@ def admit(given: Mapping[str, Any]) -> dict[str, str]:
 def own_flags(specs: Mapping[str, str], taken: Collection[str]) -> dict[str, Parameter]:
     """A parameter with the name of a flag that is `taken` is given that setting instead."""
     found: dict[str, Parameter] = {}
+    taken = set(taken).difference(YIELDING)
     for flag, spec in specs.items():
         if flag == "env_name" and not hasattr(plugins.module_of(spec), spec.rpartition(":")[2]):
             continue  # an id that the module registers

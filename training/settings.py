@@ -14,6 +14,7 @@ from training.config import EPOptConfig, LevelsConfig, LoopConfig, PluginConfig
 from training.flags import Flag as Flag
 from training.flags import FlagSet
 from training.flags import Section as Section
+from training.plugin_flags import YIELDING
 
 
 def _replay_flag(name: str) -> str:
@@ -71,7 +72,8 @@ class Settings(FlagSet):
 
     def for_plugins(self) -> dict[str, Any]:
         """What a user's code may ask for by a keyword-only parameter."""
-        return self.as_flags() | json.loads(self.env.plugin_settings)
+        ours = {name: x for name, x in self.as_flags().items() if name not in YIELDING}
+        return ours | json.loads(self.env.plugin_settings)
 
 
 FLAGS = Settings.flags()
