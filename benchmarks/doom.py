@@ -31,6 +31,7 @@ from envs.doom.game import Game
 from training.appo.config import usable_cores
 
 ENV = "doom_defend_the_center"
+SAMPLE_FACTORY_PYTHON = os.environ.get("SAMPLE_FACTORY_PYTHON", "")
 SECONDS, WARM_UP = 32, 8
 SHARED = f"--env={ENV} --num_workers={len(usable_cores())} --decorrelate_experience_max_seconds=0"
 TRIVIAL = "--sampler_only --res_w=36 --res_h=36 --hidden_size=8 --use_rnn=False"
@@ -87,12 +88,14 @@ def _megabytes(process: psutil.Process) -> float:
         return 0.0
 
 
-def _sample_factory(python: str, flags: str) -> float:
+def _sample_factory(flags: str) -> float:
     with tempfile.TemporaryDirectory() as folder:
         own = f"--train_dir={folder} --experiment=a"  # it looks at a time limit only now and then
         words = f"-m sf_examples.vizdoom.train_vizdoom {SHARED} {THEIRS} {flags} {own}".split()
         quiet = subprocess.DEVNULL
-        process = psutil.Popen([python, *words], cwd=folder, stdout=quiet, stderr=quiet)
+        process = psutil.Popen(
+            [SAMPLE_FACTORY_PYTHON, *words], cwd=folder, stdout=quiet, stderr=quiet
+        )
         time.sleep(SECONDS + 2 * WARM_UP)
         family = [process, *process.children(recursive=True)]
         process.send_signal(signal.SIGINT)
@@ -127,8 +130,8 @@ def run() -> Iterator[Row]:
         _ours(f"{games}={count} --render_size={size}", SECONDS + WARM_UP) for count in (16, 4, 40)
     )
     row = Row("**APPO on Doom**", f"{ours:,.0f} frames/s", "", "")
-    if python := os.environ.get("SAMPLE_FACTORY_PYTHON"):
-        theirs = _sample_factory(python, f"{games}=16")
+    if SAMPLE_FACTORY_PYTHON:
+        theirs = _sample_factory(f"{games}=16")
         row = _row("**APPO on Doom** against Sample Factory", ours, theirs, "1x")
     yield replace(
         row,

@@ -139,7 +139,7 @@ class StockProcgen(VecEnv):
 
     def __init__(self, engine: Any) -> None:
         self.engine = engine
-        super().__init__(NUM_ENVS, spaces.Box(0, 255, (64, 64, 3), np.uint8), spaces.Discrete(15))
+        super().__init__(engine.num, spaces.Box(0, 255, (64, 64, 3), np.uint8), spaces.Discrete(15))
 
     def reset(self) -> Any:
         return self.engine.observe()[1]["rgb"]
@@ -149,10 +149,10 @@ class StockProcgen(VecEnv):
 
     def step_wait(self) -> Any:
         reward, frames, done = self.engine.observe()
-        return frames["rgb"], reward, done, [{} for _ in range(NUM_ENVS)]
+        return frames["rgb"], reward, done, [{} for _ in range(self.num_envs)]
 
     def get_attr(self, *_: Any, **__: Any) -> list[Any]:
         """There are no wrapped environments to ask."""
-        return [None] * NUM_ENVS
+        return [None] * self.num_envs
 
     close = set_attr = env_method = env_is_wrapped = get_attr  # type: ignore[assignment]
