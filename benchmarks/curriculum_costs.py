@@ -48,13 +48,13 @@ DRAWS = (
     (alp_gmm.Teacher, "peek"),
     (_Replays, "next_levels"),
 )
-EARLIER_EPISODES = (
-    99_999  # ALP-GMM fits its mixture at the next, which is the dearest that it gets.
-)
+# ALP-GMM fits its mixture after the next episode, which is when it costs the most.
+EARLIER_EPISODES = 99_999
 ALWAYS_REPLAYING = {"level_replay_prob": 1}
+EXACT_REGRET, EXACT_REGRET_ITERATIONS = "minigrid/25_blocks/exact_regret", 6
 # Each has a name, a published grid, changes to that grid, and the number of iterations to time.
 JOBS: tuple[tuple[str, str, dict[str, Any], int], ...] = (
-    ("exact regret", "minigrid/25_blocks/exact_regret", {}, 6),
+    ("exact regret, in the general loop", EXACT_REGRET, {}, EXACT_REGRET_ITERATIONS),
     ("TRACED on mazes", "minigrid/traced", ALWAYS_REPLAYING, 2),
     ("DEGen, 32 environments", "minigrid/degen", {"num_processes": 32}, 1),
     ("TRACED on the walker", "bipedal/traced", ALWAYS_REPLAYING, 1),
@@ -104,9 +104,9 @@ class Stopwatch:
 def run() -> Iterator[Row]:
     # This buffer is not filled first, because its tensors have fixed shapes.
     changes = {"level_replay_schedule": "fixed", "level_replay_rho": 0}
-    batch = Batch([_settings(JOBS[0][1], changes)], torch.device("cpu"))
+    batch = Batch([_settings(EXACT_REGRET, changes)], torch.device("cpu"))
     batch.iterate()  # This warms the process up.
-    yield _row("exact regret, batched", batch.iterate, 6)
+    yield _row("exact regret, batched", batch.iterate, EXACT_REGRET_ITERATIONS)
 
     for name, grid, changes, iterations in JOBS:
         settings = _settings(grid, changes)

@@ -83,11 +83,10 @@ def _train_to_budget(
             if stop.number is not None:
                 return None
             failures = 1 if run.tally.steps > before else failures + 1
-            cause = str(failure).removesuffix(".")
             if failures > MAX_RESTARTS:
                 run.mark("failed")
-                raise OSError(f"{cause}. The run is saved; the same command resumes.") from None
-            print(f"Notice: {cause}. Restarting the workers.", file=sys.stderr)
+                raise OSError(f"{failure} The run is saved; the same command resumes.") from None
+            print(f"Notice: {failure} Restarting the workers.", file=sys.stderr)
 
 
 def _with_workers(

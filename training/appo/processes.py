@@ -21,7 +21,7 @@ _LONGEST_GAP = 2.0  # a longer one between two looks is a pause of the whole job
 
 
 class Failure(Exception):
-    """A child died or hung. The message names it."""
+    """A child died or hung. The message is a sentence that names it."""
 
 
 class Parent:
@@ -70,7 +70,7 @@ class Child:
                 yield message
         except (EOFError, OSError):
             self.process.join(5)
-            raise Failure(f"{self.name} died with status {self.process.exitcode}") from None
+            raise Failure(f"{self.name} died with status {self.process.exitcode}.") from None
 
     def send(self, message: object) -> None:
         with suppress(OSError):  # `messages` will tell why
@@ -83,7 +83,7 @@ class Child:
         self._silence = self._silence + waited if beats == self._beats else 0.0
         self._beats, self._looked = beats, now
         if self._silence > patience:
-            raise Failure(f"{self.name} has not answered for {patience:g} seconds")
+            raise Failure(f"{self.name} has not answered for {patience:g} seconds.")
 
     def end(self) -> None:
         self.process.kill()
@@ -107,7 +107,7 @@ def _child_main(
     except EnvironmentFault as fault:
         pipe.send(fault)
     except Exception as error:
-        pipe.send(Failure(f"{type(error).__name__}: {error}"))
+        pipe.send(Failure(f"{type(error).__name__}: {str(error).removesuffix('.')}."))
 
 
 def _follow_parent() -> None:
