@@ -25,6 +25,7 @@ from training.config.parser import Alias as Alias
 from training.config.parser import Parser as Parser
 from training.config.parser import describe as describe
 from training.config.parser import parse_config as parse_config
+from training.runtime.allocator import collect_garbage_less_often
 from training.runtime.command_line import carrying_out
 from training.runtime.command_line import notify as notify
 
@@ -41,6 +42,7 @@ def report_errors(main: Callable[P, int]) -> Callable[P, int]:
     def command(*args: P.args, **kwargs: P.kwargs) -> int:
         argv: Any = args[0] if args else kwargs.get("argv")
         name = Path(inspect.getfile(main)).stem
+        collect_garbage_less_often()
         try:
             with carrying_out(name, sys.argv[1:] if argv is None else argv):
                 return main(*args, **kwargs)

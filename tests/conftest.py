@@ -3,7 +3,10 @@ import signal
 import pytest
 import torch
 
+from training.runtime.allocator import collect_garbage_less_often
+
 pytest.register_assert_rewrite("runs")
+collect_garbage_less_often()
 torch.set_num_threads(1)  # tests run side by side, one on each core
 # A shell's background job ignores Ctrl-C, and so would the processes that the tests interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)

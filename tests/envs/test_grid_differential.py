@@ -26,6 +26,18 @@ def reference(name, seed, view_size):
     return env, env.reset(seed=seed)[0]
 
 
+def in_both_views(env, partial):
+    """What `minigrid` shows in each view, given its partial observation."""
+    return {"full": FullyObsWrapper.observation(env, partial), "partial": partial}
+
+
+def check(observations, env_index, expected):
+    for view, theirs in expected.items():
+        ours = observations[view]
+        assert np.array_equal(ours["image"].numpy()[env_index], theirs["image"]), view
+        assert ours["direction"].numpy()[env_index] == theirs["direction"]
+
+
 def compare(name, *, num_envs, steps, view_size=7):
     """Play both simulators through resets to new seeds, and count the kinds of event seen."""
     rng = np.random.default_rng(0)
@@ -37,16 +49,10 @@ def compare(name, *, num_envs, steps, view_size=7):
         for view in ("full", "partial")
     }
 
-    def check(observations, env_index, env, expected):
-        full = FullyObsWrapper(env).observation(expected)
-        for view, theirs in (("full", full), ("partial", expected)):
-            assert np.array_equal(observations[view]["image"][env_index], theirs["image"]), view
-            assert observations[view]["direction"][env_index] == theirs["direction"]
-
     def begin(env_index, observations):
         seed = seeds.pop(0)
         env, first = reference(name, seed, view_size)
-        check(observations, env_index, env, first)
+        check(observations, env_index, in_both_views(env, first))
         return seed, env, busybody(env, rng)
 
     first = {view: env.reset(torch.tensor(seeds[:num_envs])) for view, env in ours.items()}
@@ -61,12 +67,8 @@ def compare(name, *, num_envs, steps, view_size=7):
             locked = getattr(ahead, "is_locked", False)
             shut = not getattr(ahead, "is_open", True)
             observation, reward, terminated, truncated, _ = env.step(actions[env_index])
-            check(
-                {v: step.last_observation for v, step in results.items()},
-                env_index,
-                env,
-                observation,
-            )
+            shown = in_both_views(env, observation)
+            check({v: step.last_observation for v, step in results.items()}, env_index, shown)
             for step in results.values():
                 assert step.reward[env_index].item() == pytest.approx(reward, abs=1e-6)
                 assert (step.terminated[env_index], step.truncated[env_index]) == (
@@ -89,7 +91,7 @@ def compare(name, *, num_envs, steps, view_size=7):
             if terminated or truncated:
                 players[env_index] = begin(env_index, following)
             else:
-                check(following, env_index, env, observation)
+                check(following, env_index, shown)
     return events
 
 

@@ -135,9 +135,8 @@ def _iterate(batch: Batch, members: list["_Member"], stop: PromptStop, bar_line:
     def steps_done() -> int:
         return sum(member.run.tally.steps for member in members)
 
-    total: int | None = steps_done() + sum(member.run.steps_left for member in members)
-    if any(member.run.settings.loop.num_student_updates for member in members):
-        total = None  # How many steps those updates will take is a matter of chance.
+    final_steps = [member.run.final_step for member in members]
+    total = None if None in final_steps else sum(filter(None, final_steps))
     name = members[0].run.settings.folder.xpid
     name = name if len(members) == 1 else f"{name} and {len(members) - 1} more"
     with (

@@ -21,12 +21,10 @@ class Reporter:
         self._run = run
         self._task = task or make_task(run.settings.env)
         self._last_time, self._last_steps = time.perf_counter(), run.tally.steps
-        steps = run.tally.steps
         self.bar = progress_bar(
             run.settings.folder.xpid,
-            steps,
-            # How many steps a budget of updates will take is a matter of chance.
-            None if run.settings.loop.num_student_updates else steps + run.steps_left,
+            run.tally.steps,
+            run.final_step,
             line,
             shown=with_bar and distributed.is_main_rank(),
         )

@@ -36,6 +36,13 @@ class Run(StoredRun):
         )
 
     @property
+    def final_step(self) -> int | None:
+        """The step at which the run will end, or None if a budget of updates leaves that open."""
+        if self.settings.loop.num_student_updates:
+            return None
+        return self.tally.steps + self.steps_left
+
+    @property
     def is_spent(self) -> bool:
         return not self.steps_left
 
