@@ -86,7 +86,8 @@ class SharedCorePolicy(nn.Module):
             self.distribution = factorised
             self._heads = (sum(factorised.choices) + 2 * factorised.num_continuous,)
         self.num_outputs = math.prod(self._heads)  # the last axis of the logits
-        self.actor = head(size, None, sum(self._heads), gain=0.01)
+        # This is the original's gain. With PPO's usual 0.01, Doom takes over twice as long to rise.
+        self.actor = head(size, None, sum(self._heads), gain=1.0)
         self.critic = head(size, None, 1, gain=1.0)
 
     def initial_state(self, num_envs: int) -> Tensor:

@@ -15,7 +15,7 @@ import gradus
 from benchmarks.doom import ENV, SAMPLE_FACTORY_PYTHON
 from benchmarks.learning.comparison import Comparison
 
-FRAMES, HIDDEN_SIZE = 1_000_000, 128
+FRAMES, HIDDEN_SIZE = 400_000, 128
 SHARED = {
     "algo": "APPO",
     "env": ENV,
@@ -42,7 +42,7 @@ def in_gradus(seed: int, folder: Path) -> pd.Series:
         hidden_size=HIDDEN_SIZE,
         render_size="160x120",
         eval_frequency=0,
-        experiment_summaries_interval=5,
+        experiment_summaries_interval=2,
         seed=seed,
         train_dir=folder,
     )
