@@ -29,8 +29,14 @@ from level_replay.sb3 import LevelReplayCallback, LevelReplayVecEnv
 DEMO_MAZES = "GoalLastAdversarial"
 NUM_ENVS = 16
 FIRST_TEST_LEVEL = 2_000_000_000
-PLR = SamplerConfig(
-    strategy="value_l1", score_transform="rank", temperature=0.1, staleness_coef=0.3, rho=0.2
+PLR = SamplerConfig(  # These are the demo's score and settings.
+    strategy="max_mc",
+    score_transform="rank",
+    temperature=1.0,
+    staleness_coef=0.3,
+    rho=0.1,
+    schedule="fixed",
+    prob=0.8,
 )
 
 
