@@ -10,14 +10,22 @@ from dataclasses import replace
 from envs.doom.catalogue import SCENARIOS, Scenario
 from train_scripts.reproduction.paper import Paper, Row
 
+# What `--preset small` changes, so that one core trains a run in two minutes.
 _SMALL = {
     "render_size": "160x120",
-    "num_workers": 2,
+    "res_w": 64,
+    "res_h": 48,
+    "hidden_size": 128,
+    "num_workers": 1,
     "num_envs_per_worker": 16,
-    "batch_size": 512,
-    "learning_rate": 2e-4,
-    "train_for_env_steps": 1_500_000,
+    "rollout": 16,
+    "recurrence": 16,
+    "batch_size": 256,
+    "learning_rate": 4e-4,
+    "train_for_env_steps": 500_000,
     "eval_frequency": 0,
+    "decorrelate_experience_max_seconds": 0,
+    "set_workers_cpu_affinity": False,
 }
 
 
