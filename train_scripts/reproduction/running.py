@@ -70,7 +70,7 @@ def _train(groups: list[list[SweepRun]], config: ReproduceConfig, folder: Path) 
     )
     processes = config.max_parallel or (1 if fills_the_machine else usable_cpu_count())
     on_slurm = config.cluster == "slurm"
-    print(f"Timing a few iterations of {len(groups)} methods on the {device.type}.", flush=True)
+    print(f"Timing a few iterations of each method on the {device.type}.", flush=True)
     duration = in_words(forecast(groups, 1 if on_slurm else processes))
     where = " on one machine like this, which Slurm shares among its jobs" * on_slurm
     print(f"Training {len(runs)} runs in {folder} should take about {duration}{where}.", flush=True)
