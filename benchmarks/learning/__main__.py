@@ -43,7 +43,13 @@ def main() -> None:
     print("|", " | ".join(COLUMNS), "|\n|---" + "|--:" * (len(COLUMNS) - 1) + "|")
     for title, panel in panels.items():
         print("|", " | ".join(table_row(title, *panel.values())), "|")
-    style = CurveStyle(x_label="Steps", y_label="Success rate or return", pvalue=0)
+    style = CurveStyle(
+        x_label="% of the budget",
+        y_label="Success rate or return",
+        pvalue=0,
+        save_width=800,
+        save_height=480,
+    )
     with figure_style():
         figure = draw_curves(Panels(labels=labels, curves=panels), style)
         save(figure, args.folder / "curves", style.dpi)

@@ -41,10 +41,11 @@ class Comparison:
         curve.dropna().rename("score").to_csv(path, index_label="step")
 
     def curves(self, side: str, seeds: Sequence[int], folder: Path) -> Curves:
-        """Read one side's stored curves at the same evenly spaced steps, up to the budget."""
+        """Read one side's stored curves at the same evenly spaced percentages of the budget."""
         steps = np.linspace(0, self.steps, _POINTS + 1)[1:]
         runs = [pd.read_csv(self._path(side, seed, folder)) for seed in seeds]
-        return Curves(x=steps, y=np.array([np.interp(steps, run.step, run.score) for run in runs]))
+        scores = np.array([np.interp(steps, run.step, run.score) for run in runs])
+        return Curves(x=100 * steps / self.steps, y=scores)
 
     def _path(self, side: str, seed: int, folder: Path) -> Path:
         return folder / self.name / f"{side}-{seed}.csv"
