@@ -23,7 +23,9 @@ def project(tmp_path, monkeypatch):
     from projects import launch_here, make_project
 
     monkeypatch.chdir(make_project(tmp_path / "project"))
-    monkeypatch.setattr("train_scripts.launcher.launch", launch_here)
+    # In the other order, a first import of `running` would keep the stand-in for good.
+    for module in ("reproduction.running", "launcher"):
+        monkeypatch.setattr(f"train_scripts.{module}.launch", launch_here)
     return tmp_path / "project"
 
 

@@ -157,7 +157,7 @@ def test_appo_learns_factorised_actions(tmp_path):
     command = (
         f"--algo appo {own('Mixed')} --hidden_size 32 --train_dir {tmp_path} --use_rnn False "
         "--num_workers 1 --num_envs_per_worker 16 --batch_size 128 --rollout 8 --recurrence 8 "
-        "--learning_rate 5e-3 --train_for_env_steps 12000 --ppo_clip_ratio 0.5 --eval_episodes 40 "
+        "--learning_rate 2e-3 --train_for_env_steps 12000 --ppo_clip_ratio 0.5 --eval_episodes 40 "
         "--set_workers_cpu_affinity False --decorrelate_experience_max_seconds 0"
     )
     assert train.main(command.split()) == 0

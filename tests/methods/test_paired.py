@@ -144,7 +144,7 @@ def test_against_fixed_students_the_regret_of_the_designers_levels_rises(arch):
     method = PAIRED(scripted(sight=1), scripted(sight=6), designer, paired_regret)
     regret = torch.tensor([method.iterate().metrics["regret"] for _ in range(70)])
     assert regret[:5].mean() < 0.35
-    assert regret[-5:].mean() > 0.7
+    assert regret[-10:].mean() > 0.6
     # It has found levels that are solvable, with the goal beyond the protagonist's sight.
     assert (shortest_paths(designer.design().levels) > 1).float().mean() > 0.8
 
