@@ -36,7 +36,8 @@ def perfect(side: int, rng: np.random.Generator) -> Maze:
 
     The agent and the goal are in two random corners.
     """
-    rooms = np.arange(side * side).reshape(side, side)[1::2, 1::2]
+    # Older versions of SciPy take only 32-bit indices for a graph.
+    rooms = np.arange(side * side, dtype=np.int32).reshape(side, side)[1::2, 1::2]
     one = np.concatenate([rooms[:-1].ravel(), rooms[:, :-1].ravel()])
     other = np.concatenate([rooms[1:].ravel(), rooms[:, 1:].ravel()])
     passages = coo_array((1 + rng.permutation(len(one)), (one, other)), shape=(side * side,) * 2)
