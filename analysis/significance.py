@@ -33,6 +33,23 @@ def welch(first: Sequence[ArrayLike], second: Sequence[ArrayLike]) -> float:
     return float(2 * stdtr(freedom, -abs(means[0] - means[1]) / np.sqrt(terms.sum())))
 
 
+def paired_t(first: ArrayLike, second: ArrayLike) -> float:
+    """Return the two-sided p-value of the paired t-test, for two scores of each of the same runs.
+
+    Returns:
+        NaN for fewer than two runs. If every run has the same difference, the chance that random
+        signs would all agree.
+    """
+    differences = np.asarray(first, dtype=float) - np.asarray(second, dtype=float)
+    runs = len(differences)
+    if runs < 2:
+        return math.nan
+    if np.allclose(differences, differences[0], rtol=1e-9, atol=1e-12):
+        return 1.0 if np.isclose(differences[0], 0) else 2 / 2**runs
+    error = differences.std(ddof=1) / math.sqrt(runs)
+    return float(2 * stdtr(runs - 1, -abs(differences.mean()) / error))
+
+
 def holm(p_values: ArrayLike) -> Floats:
     """Adjust p-values for multiple comparisons (Holm, 1979). A NaN is kept, and is not counted."""
     p = np.asarray(p_values, dtype=float)

@@ -11,7 +11,7 @@ import pandas as pd
 from scipy import stats
 
 from analysis.estimates import estimate, interquartile_mean
-from analysis.significance import Floats, holm, welch
+from analysis.significance import Floats, holm, paired_t, welch
 
 _SIGNIFICANCE_LEVEL = 0.05
 _RATE = "solved_rate"  # Any other metric is unbounded.
@@ -44,6 +44,7 @@ class Measured:
         scores: Each run's score on each test level, [runs, levels].
         share: Our budget as a share of the published one.
         changes: For each setting that differs from the paper's, its value there and here.
+        run_name: The name of its runs. Two rows with the same one test the same runs in two ways.
     """
 
     name: str
@@ -53,6 +54,7 @@ class Measured:
     scores: Floats
     share: float
     changes: Mapping[str, tuple[Any, Any]]
+    run_name: str = ""
 
     @property
     def run_means(self) -> Floats:
@@ -127,12 +129,20 @@ def comparison_table(rows: Sequence[Measured], *, metric: str = _RATE) -> pd.Dat
             line["baseline"] = baseline.name
             line["lead"] = means.mean() - pd.Series(baseline.run_means).mean()
             line["published_lead"] = published.mean - (baseline.published or _UNPUBLISHED).mean
-            line["p"] = welch([row.run_means], [baseline.run_means])
+            line["p"] = _p_value_of_lead(row, baseline)
         lines.append(line)
     table = pd.DataFrame(lines)
     for indices in table.groupby("baseline").groups.values():
         table.loc[indices, "p"] = holm(table.loc[indices, "p"])
     return table.rename(columns={"p": "holm_p"})
+
+
+def _p_value_of_lead(row: Measured, baseline: Measured) -> float:
+    """Welch's test assumes independent runs, so two tests of the same runs are paired instead."""
+    same_runs = row.run_name == baseline.run_name != "" and len(row.scores) == len(baseline.scores)
+    if same_runs:
+        return paired_t(row.run_means, baseline.run_means)
+    return welch([row.run_means], [baseline.run_means])
 
 
 def comparison_page(rows: Sequence[Measured], *, metric: str, episodes: int) -> str:

@@ -70,6 +70,25 @@ def test_intervals_and_leads_worked_by_hand():
     assert table.lead[1:].tolist() == pytest.approx([0.2, 0])
 
 
+@pytest.mark.parametrize(
+    ("gaps", "run_name", "expected"),
+    [
+        ([1, 2, 3], "ppo", 0.0742),  # t = 2 / sqrt(1 / 3) = 3.464, with 2 degrees of freedom.
+        ([1, 2, 3], "other", 0.827),  # Welch's t = 2 / sqrt(221 / 3) = 0.233, with about 4.
+        ([2, 2, 2], "ppo", 0.25),  # Three signs agree by chance one time in four.
+        ([0, 0, 0], "ppo", 1),
+    ],
+)
+def test_two_rows_of_the_same_runs_are_compared_in_pairs(gaps, run_name, expected):
+    scores = np.array([[10.0], [20], [30]])
+    shared = {"title": "", "published": None, "share": 1, "changes": {}}
+    held_out = Measured(name="held_out", baseline=None, scores=scores, run_name="ppo", **shared)
+    higher = scores + np.array(gaps)[:, None]
+    training = Measured(name="a", baseline="held_out", scores=higher, run_name=run_name, **shared)
+    table = comparison_table([held_out, training], metric="test_returns")
+    assert table.holm_p[1] == pytest.approx(expected, abs=1e-3)
+
+
 def test_a_published_mean_without_a_deviation_is_taken_to_vary_as_ours():
     # The standard error is still 0.0548, but 4 degrees of freedom need 2.776 * 0.0548 = 0.152.
     published = Published(mean=0.5, runs=10)

@@ -95,4 +95,5 @@ def _measure(paper: Paper, planned: PlannedRow, config: ReproduceConfig, folder:
         scores=scores_of(paper, planned, folder, config.device),
         share=planned.share,
         changes=planned.changes,
+        run_name=planned.run_name,
     )
