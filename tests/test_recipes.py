@@ -66,7 +66,7 @@ def shrunk(name, flags):
             flags += ["--choose_episodes", "1", "--validation_env_names", "MiniAdversarial"]
         flags += ["--"] * ("--" not in flags) + SMALL[loop].split()
     elif name == "reproduce" and flags:  # test_reproduce.py trains; this checks the flags and plan
-        row = "60_blocks/dr" if flags[0] == "mazes" else "dr"
+        row = {"mazes": "60_blocks/dr", "doom": "health_gathering"}.get(flags[0], "dr")
         flags += ["--dry_run", "--seeds", "1", "--preset", "small", "--methods", row]
     elif name == "eval":
         flags += ["--num_episodes", "1"]
