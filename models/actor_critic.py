@@ -103,7 +103,13 @@ class ActorCritic(nn.Module):
             features, hidden_state = self.memory.step(features, hidden_state)
         predicted = self._predict(*self._heads(features))
         action = self.distribution.choose(predicted.logits, noise)
-        return Decision(**vars(predicted), action=action, hidden_state=hidden_state)
+        return Decision(
+            logits=predicted.logits,
+            values=predicted.values,
+            action_values=predicted.action_values,
+            action=action,
+            hidden_state=hidden_state,
+        )
 
     def forward(
         self, observation: dict[str, Tensor], rows: Tensor, hidden_state: Tensor, done: Tensor

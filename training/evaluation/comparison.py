@@ -208,8 +208,10 @@ def _worst_case(comparison: Comparison, trained: Trained, config: EvalConfig, se
 
 
 def _save_table(path: Path, scores: dict[int, Metrics]) -> None:
-    """A row for each metric, and a column for each run."""
-    write_text(path, pd.DataFrame(scores).to_csv(index_label="metric", float_format="%.8g"))
+    """Write a row for each metric, in the order of measuring, and a column for each run."""
+    metrics = list(dict.fromkeys(name for run in scores.values() for name in run))
+    table = pd.DataFrame(scores, index=metrics)
+    write_text(path, table.to_csv(index_label="metric", float_format="%.8g"))
 
 
 def _runs(config: EvalConfig) -> dict[int, Path]:
