@@ -4,12 +4,12 @@ It shows that the code puts its tensors in the right place, and where it would w
 shows nothing about CUDA's kernels, its graphs or its speed.
 """
 
-import weakref
 from contextlib import contextmanager
 from unittest.mock import patch
 
 import torch
 from torch import Tensor
+from torch.multiprocessing.reductions import StorageWeakRef
 from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves
 
@@ -25,10 +25,10 @@ class PretendGPU(TorchFunctionMode):
     def __init__(self):
         super().__init__()
         self.waits = []
-        self._storages = weakref.WeakSet()
+        self._storages = set()
 
     def holds(self, tensor):
-        return tensor.untyped_storage() in self._storages
+        return StorageWeakRef(tensor.untyped_storage()) in self._storages
 
     def __torch_function__(self, function, types, args=(), kwargs=None):
         kwargs, name = dict(kwargs or {}), function.__name__
@@ -55,7 +55,9 @@ class PretendGPU(TorchFunctionMode):
         return result
 
     def _keep(self, things):
-        self._storages.update(x.untyped_storage() for x in things if isinstance(x, Tensor))
+        self._storages.update(
+            StorageWeakRef(x.untyped_storage()) for x in things if isinstance(x, Tensor)
+        )
 
     def _attribute(self, getter, tensor):
         name, value = getter.__self__.__name__, getter(tensor)
@@ -99,6 +101,7 @@ def pretend_gpu():
     with (
         patch("torch.cuda.device_count", return_value=1),
         patch("torch.cuda.get_device_capability", return_value=(7, 0)),
+        patch("torch.backends.cudnn.is_acceptable", return_value=False),  # It needs a real GPU.
         PretendGPU() as gpu,
     ):
         yield gpu
