@@ -19,14 +19,17 @@ ACCEL = """
 def growth():
     """The smaller of the rises in the buffer's mean path length and in its mean number of blocks.
 
-    They are measured from when the student's return first passes 0.3, to the end.
+    They are measured from when the student's return first passes 0.3, to the end. Levels that
+    outgrow the student do not count, so it is 0 unless that return ends above 0.6.
     """
     batch, history = batch_of(ACCEL, ["--seed 2"]), []
     for _ in range(11):
         returns = torch.cat([batch.iterate().metrics["mean_agent_return"] for _ in range(5)])
         paths, blocks = batch.task.features(batch.method.buffer.levels[0]).values()
         history.append((returns.mean(), paths[paths.isfinite()].mean(), blocks.mean()))
-    early = next((moment for moment in history if moment[0] > 0.3), history[-1])
+    if history[-1][0] <= 0.6:
+        return 0.0
+    early = next(moment for moment in history if moment[0] > 0.3)
     return min(float(late - then) for late, then in zip(history[-1][1:], early[1:], strict=True))
 
 
