@@ -52,7 +52,7 @@ def main() -> None:
     )
     with figure_style():
         figure = draw_curves(Panels(labels=labels, curves=panels), style)
-        save(figure, args.folder / "curves", style.dpi)
+        save(figure, args.folder / "curves", 2 * style.dpi)
 
 
 if __name__ == "__main__":
