@@ -53,10 +53,22 @@ class SweepRun:
             status = "stopped"
         return status, meta.get("step", 0)
 
+    def error(self) -> str:
+        """Return the error that ended the run's last start, or an empty string."""
+        status, lines = self.status()[0], self._output_lines()
+        # Libraries may print more as a failed run exits. For other runs only the last line counts,
+        # because an earlier start's error is in the same file.
+        candidates = {"running": [], "failed": lines}.get(status, lines[-1:])
+        printed = [line for line in candidates if "Error" in line]
+        return printed[-1] if printed else (read_meta(self.folder) or {}).get("error", "")
+
     def last_output_line(self) -> str:
         """Return the last line that the run printed, or an empty string."""
+        return "".join(self._output_lines()[-1:])
+
+    def _output_lines(self) -> list[str]:
         text = self.output.read_text(errors="replace") if self.output.exists() else ""
-        return (text.strip().splitlines() or [""])[-1]
+        return text.strip().splitlines()
 
 
 def plan(config: SweepConfig, extra: Sequence[str]) -> list[SweepRun]:
@@ -106,10 +118,7 @@ def status_table(runs: Sequence[SweepRun]) -> str:
     lines = [f"{'run':<{width}}  {'status':<11} {'steps':>13}"]
     for run in runs:
         status, steps = run.status()
-        last_line = "" if status == "running" else run.last_output_line()
-        error = (
-            last_line if "Error" in last_line else (read_meta(run.folder) or {}).get("error", "")
-        )
+        error = run.error()
         status = "failed" if error and status != "finished" else status
         cause = f"  {error} ({run.output})" * (status == "failed")
         lines.append(f"{run.folder!s:<{width}}  {status:<11} {steps:>13,}{cause}")

@@ -11,6 +11,7 @@ from runs import ROOT, TINY, documented, flags, meta
 import sweep
 from train_scripts.experiment_lists import experiments
 from train_scripts.launcher import TRAIN, without_key
+from train_scripts.sweep_runs import plan_run
 
 CONFIG = """
 general: {exp_name: s, seed: 5}
@@ -81,6 +82,16 @@ def test_one_failure_does_not_stop_the_rest(here, capsys):
     assert bad.split()[1] == "failed"
     assert "is not finite" in bad
     assert good.split()[1:] == ["finished", "1,024"]
+
+
+def test_a_failed_runs_error_is_found_above_what_libraries_print_at_exit(here):
+    run = plan_run(flags(here / "runs", 1), str(here))
+    run.output.write_text("Error: The loss is not finite.\nA library leaked 4 instances.\n")
+    assert run.error() == ""  # Unless the run failed, that line belongs to an earlier start.
+    run.folder.mkdir(parents=True)
+    stored = meta(ROOT / "tests/stored_maze_run") | {"status": "failed"}
+    (run.folder / "meta.json").write_text(json.dumps(stored))
+    assert run.error() == "Error: The loss is not finite."
 
 
 def test_a_stopped_sweep_saves_its_runs_and_resumes_them(here):
