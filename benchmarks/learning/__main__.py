@@ -11,6 +11,7 @@ from analysis.config import CurveStyle
 from analysis.curve_figure import draw_curves
 from analysis.figures import figure_style, save
 from analysis.panels import Panels
+from benchmarks.doom import SAMPLE_FACTORY_PYTHON
 from benchmarks.learning import doom, procgen, robots
 from benchmarks.learning.comparison import SIDES, table_row
 
@@ -29,7 +30,7 @@ def main() -> None:
     parser.add_argument("--folder", type=Path, default=Path("logs/learning"))
     args = parser.parse_args()
     chosen = [COMPARISONS[name] for name in args.only]
-    if any(c in doom.COMPARISONS for c in chosen) and not doom.SAMPLE_FACTORY_PYTHON:
+    if any(c in doom.COMPARISONS for c in chosen) and not SAMPLE_FACTORY_PYTHON:
         sys.exit("Doom needs SAMPLE_FACTORY_PYTHON. Set it, or leave Doom out with --only.")
 
     labels, panels = ["Gradus", "Reference"], {}
