@@ -37,7 +37,11 @@ SMALL = {
     "--train_for_env_steps 128 --render_size 160x120 --res_w 36 --res_h 36 --eval_frequency 0 "
     "--set_workers_cpu_affinity False --default_niceness 0 --num_threads 1",
 }
-EXTRAS = {"doom": "vizdoom", "bigfish|starpilot|procgen": "procgen", "BipedalWalker": "Box2D"}
+EXTRAS = {
+    "doom": "vizdoom",
+    "bigfish|starpilot|coinrun|procgen": "procgen",
+    "BipedalWalker": "Box2D",
+}
 FEWER = {"--num_trials": "1", "--seednum": "1", "--num_runs": "2", "--max_parallel": "1"}
 
 
@@ -76,7 +80,7 @@ def shrunk(name, flags):
     if "BipedalWalker" in str(flags):
         flags += ["--env_time_limit", "8"]
     elif re.search("ued|tune", str(flags)) or re.search(
-        r"(minigrid|evidence)/(?!multiroom|plr|uniform)", str(flags)
+        r"(minigrid|evidence)/(?!multiroom|coinrun|plr|uniform)", str(flags)
     ):
         flags += ["--test_env_names", "MiniMaze"] * (name in ("train", "sweep"))
     return flags
