@@ -82,8 +82,9 @@ class Comparison:
             values += [statistics.mean(known), statistics.stdev(known) if len(known) > 1 else None]
             values += [self.floor.get(metric)] * bool(self.floor)
             rows.append((metric, ["-" if value is None else f"{value:.3f}" for value in values]))
+        column = max(8, *(len(cell) + 1 for _, cells in rows for cell in cells))
         return "\n".join(
-            f"{name:<{width}}" + "".join(f"{c:>8}" for c in cells) for name, cells in rows
+            f"{name:<{width}}" + "".join(f"{c:>{column}}" for c in cells) for name, cells in rows
         )
 
 
