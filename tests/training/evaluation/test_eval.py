@@ -8,6 +8,7 @@ from PIL import Image
 from runs import TINY_MAZE, documented, run
 
 import eval as eval_command
+from training.evaluation.comparison import Comparison
 from training.evaluation.episodes import evaluate
 from training.evaluation.transfer import TransferSuite
 from training.storage.loading import load_trained
@@ -141,3 +142,8 @@ def test_a_level_replay_run_is_tested_on_its_own_held_out_levels(base, capsys):
     assert "5 seeds, from 20 to 24, are both" in capsys.readouterr().err
     assert eval_command.main(["--xpid=run", "--model_name=adversary_agent"]) == 2
     assert "has no adversary_agent" in capsys.readouterr().err
+
+
+def test_wide_scores_stay_apart_in_the_printed_table(tmp_path):
+    comparison = Comparison(path=tmp_path, scores={0: {"return": -357.92}, 1: {"return": -357.92}})
+    assert comparison.as_text().splitlines()[1].split() == ["return", *["-357.920"] * 3, "0.000"]
