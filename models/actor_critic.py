@@ -103,6 +103,7 @@ class ActorCritic(nn.Module):
             features, hidden_state = self.memory.step(features, hidden_state)
         predicted = self._predict(*self._heads(features))
         action = self.distribution.choose(predicted.logits, noise)
+        # The fields are named one by one, because torch 2.6 cannot compile `vars` of a dataclass.
         return Decision(
             logits=predicted.logits,
             values=predicted.values,

@@ -66,7 +66,7 @@ class Comparison:
 
     @property
     def metrics(self) -> list[str]:
-        return list(dict.fromkeys(name for metrics in self.scores.values() for name in metrics))
+        return _metric_names(self.scores)
 
     def beside(self, ending: str) -> Path:
         """Return the path of a file that is named like the table, but with another ending."""
@@ -208,10 +208,14 @@ def _worst_case(comparison: Comparison, trained: Trained, config: EvalConfig, se
     return {f"cvar_{share:g}:{name}": value for share, value in result.cvar.items()}
 
 
+def _metric_names(scores: dict[int, Metrics]) -> list[str]:
+    """Return the name of every metric that any run has, in the order of measuring."""
+    return list(dict.fromkeys(name for metrics in scores.values() for name in metrics))
+
+
 def _save_table(path: Path, scores: dict[int, Metrics]) -> None:
     """Write a row for each metric, in the order of measuring, and a column for each run."""
-    metrics = list(dict.fromkeys(name for run in scores.values() for name in run))
-    table = pd.DataFrame(scores, index=metrics)
+    table = pd.DataFrame(scores, index=_metric_names(scores))
     write_text(path, table.to_csv(index_label="metric", float_format="%.8g"))
 
 
