@@ -39,12 +39,14 @@ class Batch:
         method: The method, whose parts have a leading run axis.
         active: Which runs `iterate` trains, [runs]. Change it in place to stop a run.
         state: By the name of each part, its tensors that training changes.
+        arithmetic: How its matrix products are computed, as a run's `meta.json` records it.
     """
 
     def __init__(self, runs: Sequence[Settings], device: torch.device) -> None:
         task = make_task(runs[0].env)
         assert isinstance(task, DesignedMazeTask)
         self.task = task
+        self.arithmetic = {"products": "tf32" if device.type == "cuda" else "float32"}
         self.method = BatchBuilder(runs, task, device).method()
         self.active = torch.ones(len(runs), dtype=torch.bool, device=device)
         self.parts = {k: getattr(part, "learner", part) for k, part in self.method.parts.items()}

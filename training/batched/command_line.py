@@ -3,7 +3,7 @@
 import json
 import sys
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from gradus_errors import InputError
@@ -11,7 +11,7 @@ from run_store.config import FolderConfig, expand
 from run_store.meta import read_meta
 from run_store.text import read_text
 from training.batched.config import MAX_RUNS, BatchConfig
-from training.batched.planning import why_not_batched
+from training.batched.planning import with_fastest_loop
 from training.config.flags import Section
 from training.config.idle_flags import idle_flags
 from training.config.sections import LoopConfig
@@ -45,34 +45,14 @@ def plan_runs(argv: Sequence[str] | None, parse: Callable[[list[str]], Any]) -> 
     runs, idle, notices = [], set(), []
     for command in commands:
         arguments, given = parse(command), first_look(command)
-        settings = arguments.settings
-        is_new = read_meta(settings.folder.path) is None
-        by_default = is_new and "batched" not in given and bool(batch.num_runs or batch.runs_file)
-        if settings.batch.batched or by_default:
-            obstacle = obstacle_to_batching(settings)
-            if obstacle and not is_new:
-                raise InputError(
-                    f"The run in {settings.folder.path} uses the batched loop, which does not "
-                    f"support {obstacle}. Keep its settings, or use another --xpid."
-                )
-            settings = replace(settings, batch=replace(settings.batch, batched=not obstacle))
-            notice = f"the batched loop does not support {obstacle}, so the general loop is used."
-            notices += [notice] * bool(obstacle)
+        several = bool(batch.num_runs or batch.runs_file)
+        settings, notice = with_fastest_loop(arguments.settings, given, several=several)
+        notices += filter(None, [notice])
         runs.append(settings)
         idle |= {*arguments.idle, *(idle_flags(settings) & given.keys())}
     if len({run.folder.path.absolute() for run in runs}) < len(runs):
         raise InputError("Two runs would share a folder. Give each its own --xpid.")
     return PlannedRuns(runs=runs, idle=sorted(idle), notices=notices)
-
-
-def obstacle_to_batching(settings: Settings) -> str | None:
-    """What keeps a run out of the batched loop, including a user's score that cannot run there."""
-    obstacle = why_not_batched(settings)
-    if obstacle is None and settings.plugins.score:
-        from training.batched.score_check import is_tensor_score  # This loads torch.
-
-        return None if is_tensor_score(settings) else "a --score that is not in tensor operations"
-    return obstacle
 
 
 def _numbered(words: list[str], index: int, parse: Callable[[list[str]], Any]) -> list[str]:

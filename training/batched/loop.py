@@ -15,8 +15,7 @@ from run_store.lock import locked
 from run_store.meta import read_meta
 from training.assembly import pick_device
 from training.batched.batch import Batch, RunView
-from training.batched.command_line import obstacle_to_batching
-from training.batched.planning import compatible_groups, split_to_fit
+from training.batched.planning import compatible_groups, obstacle_to_batching, split_to_fit
 from training.config.checks import check_together
 from training.config.settings import Settings
 from training.on_policy.design_experiment import DesignExperiment
@@ -190,6 +189,7 @@ class _Member:
         if self.run.is_finished:
             self._leave_batch()
             return self._open
+        self.run.start_details = self._batch.arithmetic
         self._open.enter_context(self.run.running(device))
         self._reporter = Reporter(self.run, task=self._batch.task, with_bar=False)
         self.rollback = Rollback(self.run, self._snapshot)

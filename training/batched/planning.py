@@ -5,13 +5,15 @@ Importing this module loads no torch, so `sweep` can plan its jobs quickly.
 
 import json
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 
 from envs.grid.mazes.catalogue import DESIGNED
 from envs.plugins import DESIGN_FLAGS
 from gradus_errors import InputError
 from methods.config import HAS_DESIGNER
 from run_store.config import FolderConfig, WandbConfig
+from run_store.meta import read_meta
 from training.config.idle_flags import idle_flags
 from training.config.settings import Settings, flags_of
 
@@ -32,6 +34,43 @@ PER_RUN_FLAGS = frozenset(
         *("archive_interval", "disable_checkpoint"),
     ]
 )
+
+
+def with_fastest_loop(
+    settings: Settings, given: Collection[str], *, several: bool
+) -> tuple[Settings, str | None]:
+    """Choose the loop of a run. A stored run keeps its loop, and `--batched` overrides the choice.
+
+    Args:
+        given: The names of the flags that the user gave.
+        several: Whether the command trains several runs.
+
+    Returns:
+        The settings with that choice, and a notice if the run cannot take the batched loop.
+    """
+    is_new = read_meta(settings.folder.path) is None
+    if not (settings.batch.batched or (is_new and "batched" not in given and several)):
+        return settings, None
+    obstacle = obstacle_to_batching(settings)
+    if obstacle and not is_new:
+        raise InputError(
+            f"The run in {settings.folder.path} uses the batched loop, which does not "
+            f"support {obstacle}. Keep its settings, or use another --xpid."
+        )
+    notice = f"the batched loop does not support {obstacle}, so the general loop is used."
+    return replace(
+        settings, batch=replace(settings.batch, batched=not obstacle)
+    ), obstacle and notice
+
+
+def obstacle_to_batching(settings: Settings) -> str | None:
+    """What keeps a run out of the batched loop, including a user's score that cannot run there."""
+    obstacle = why_not_batched(settings)
+    if obstacle is None and settings.plugins.score:
+        from training.batched.score_check import is_tensor_score  # This loads torch.
+
+        return None if is_tensor_score(settings) else "a --score that is not in tensor operations"
+    return obstacle
 
 
 def why_not_batched(settings: Settings) -> str | None:

@@ -78,6 +78,9 @@ class StoredRun:
 
     Args:
         changes_since: Compares stored flags with the settings, and raises if they must not differ.
+
+    Attributes:
+        start_details: What a loop wants recorded of this start, beside its time and its device.
     """
 
     LOGS = Logs
@@ -99,6 +102,7 @@ class StoredRun:
         self.tally = Tally()
         self.logs = self.LOGS(self.folder)
         self.saved_updates: int | None = None
+        self.start_details: Mapping[str, Any] = {}
         self._parts = {**parts, "tally": self.tally}
         self._checkpoint = self.folder / "model.tar"
         self._saved_at = time.monotonic()
@@ -181,6 +185,7 @@ class StoredRun:
             "device": str(device),
             "ranks": distributed.world_size(),
             "threads": torch.get_num_threads(),
+            **self.start_details,
         }
         origin = provenance()
         self.meta = {
