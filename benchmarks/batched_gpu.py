@@ -14,6 +14,7 @@ import torch
 
 from benchmarks.measure import Row, rates, settings_of
 from training.batched.batch import Batch
+from training.batched.config import BatchConfig
 from training.batched.loop import tensor_cores
 
 # The buffer may be replayed from as soon as it has a level, so that the timed iterations are
@@ -35,7 +36,7 @@ def compare(runs: int, iterations: int, device: torch.device, target: str = "") 
     """Time so many iterations of so many runs on each side, after a warm-up."""
     settings = [settings_of(f"{ROBUST_PLR} --seed={seed}") for seed in range(runs)]
     steps, what = runs * iterations * settings[0].loop.rollout_size, f"{runs} x Robust PLR"
-    with tensor_cores():
+    with tensor_cores(BatchConfig()):
         batch = Batch(settings, device)
         batch.split(batch.iterate())
         start = time.perf_counter()

@@ -115,7 +115,7 @@ def _time_batched(settings: list[Settings], replays: float) -> float:
     timed = batches_that_fit(settings)[0]
     if device.type == "cpu":
         timed = timed[: max(1, _CPU_UNITS // settings[0].network.recurrent_hidden_size)]
-    with tensor_cores():
+    with tensor_cores(timed[0].batch):
         batch = Batch(timed, device)
         batch.iterate()  # The first iteration also warms up, and gives a buffer some levels.
         seconds = (1 - replays) * _time_an_iteration(batch, replay=False)

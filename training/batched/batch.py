@@ -46,7 +46,8 @@ class Batch:
         task = make_task(runs[0].env)
         assert isinstance(task, DesignedMazeTask)
         self.task = task
-        self.arithmetic = {"products": "tf32" if device.type == "cuda" else "float32"}
+        in_tf32 = device.type == "cuda" and runs[0].batch.precision == "auto"
+        self.arithmetic = {"products": "tf32" if in_tf32 else "float32"}
         self.method = BatchBuilder(runs, task, device).method()
         self.active = torch.ones(len(runs), dtype=torch.bool, device=device)
         self.parts = {k: getattr(part, "learner", part) for k, part in self.method.parts.items()}

@@ -1,5 +1,7 @@
 """The flags that train several runs with one command."""
 
+from typing import Literal
+
 from pydantic import ConfigDict, Field
 from pydantic.dataclasses import dataclass
 
@@ -25,4 +27,10 @@ class BatchConfig:
         default=False,
         description="Use the batched loop, which trains runs on mazes as one program. It is the "
         "default for the new runs of --num_runs and --runs_file.",
+    )
+    precision: Literal["auto", "float32"] = Field(
+        default="auto",
+        description="The precision of the batched loop's matrix products. auto takes the fastest "
+        "that the machine has: bfloat16 or int16 on a CPU, and TF32 on a GPU. Weights and sums "
+        "always keep full precision.",
     )

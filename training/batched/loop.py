@@ -15,6 +15,7 @@ from run_store.lock import locked
 from run_store.meta import read_meta
 from training.assembly import pick_device
 from training.batched.batch import Batch, RunView
+from training.batched.config import BatchConfig
 from training.batched.planning import compatible_groups, obstacle_to_batching, split_to_fit
 from training.config.checks import check_together
 from training.config.settings import Settings
@@ -52,7 +53,7 @@ def train_runs(
         settings: _stored_outcome(settings) for settings in runs
     }
     batches = batches_that_fit([settings for settings in runs if not _is_finished(settings)])
-    with PromptStop() as stop, tensor_cores():
+    with PromptStop() as stop:
         for batch in batches:
             if stop.number is None:
                 ended |= zip(batch, _train_batch(batch, stop, bar_line), strict=True)
@@ -96,10 +97,10 @@ def _stored_outcome(settings: Settings) -> Outcome:
 
 
 @contextmanager
-def tensor_cores() -> Iterator[None]:
-    """Let a GPU multiply float32 matrices in TF32, as JAX does by default."""
+def tensor_cores(config: BatchConfig) -> Iterator[None]:
+    """Let a GPU multiply float32 matrices in TF32, as JAX does, unless `config` forbids it."""
     before = torch.backends.cuda.matmul.allow_tf32
-    torch.backends.cuda.matmul.allow_tf32 = True
+    torch.backends.cuda.matmul.allow_tf32 = config.precision == "auto"
     try:
         yield
     finally:
@@ -111,7 +112,7 @@ def _train_batch(
 ) -> list[Outcome | FloatingPointError]:
     set_threads(runs[0].loop.num_threads)
     device = pick_device(runs[0].loop)
-    with ExitStack() as stack:
+    with tensor_cores(runs[0].batch), ExitStack() as stack:
         if device.type == "cuda":
             stack.enter_context(torch.cuda.device(device))
         batch = Batch(runs, device)

@@ -41,6 +41,7 @@ def idle_flags(settings: Settings) -> set[str]:
         (not curation.use_plr, ["no_exploratory_grad_updates"]),
         (not curation.use_plr or env.env_name not in DESIGNED, ["redraw_start_direction"]),
         (settings.batch.batched, ["compile", "amp"]),
+        (not settings.batch.batched, ["precision"]),
         (not samples_at_random, ["use_reset_random_dr"]),
         (not curation.use_editor, ["level_editor_prob", "num_edits", "base_levels"]),
         (design.ued_algo != "sfl", flags_of(SFLConfig)),

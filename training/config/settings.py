@@ -82,6 +82,7 @@ class Settings(FlagSet):
     BEFORE_THEY_EXISTED: ClassVar = {
         "redraw_start_direction": False,
         "batched": False,
+        "precision": "float32",
         "use_traced": False,
     }
 
