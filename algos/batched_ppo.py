@@ -17,7 +17,7 @@ from algos.config import PPOConfig
 from algos.contract import Rollout, Targets
 from algos.masks import Subset, active_runs
 from algos.random_streams import RandomStreams
-from models.batched import BatchedNetwork, Predictor
+from models.batched import Predicting, Predictor
 
 _ADAM_DECAYS = (0.9, 0.999)
 
@@ -60,7 +60,7 @@ class BatchedPPO:
 
     def __init__(
         self,
-        network: BatchedNetwork,
+        network: Predicting,
         weights: Tensor,
         configs: Sequence[PPOConfig],
         rng: RandomStreams,

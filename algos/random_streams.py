@@ -7,10 +7,12 @@ generators, this gives a run the same numbers whatever its neighbours in the bat
 import math
 from collections.abc import Sequence
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from algos.masks import active_runs
+from gradus_kernels.compiling import Array, subroutine
 
 # SplitMix64's constants, as the signed integers that torch computes with.
 _INCREMENT = 0x9E3779B97F4A7C15 - 2**64
@@ -27,6 +29,16 @@ def uniform_from(seeds: Tensor, count: int, dtype: torch.dtype = torch.float32) 
     """`count` numbers in [0, 1) for each of the int64 `seeds`, on a new last axis."""
     digits = 53 if dtype == torch.float64 else 24
     return _shift_right(splitmix64(seeds, count), 64 - digits).to(dtype) * 2.0**-digits
+
+
+@subroutine
+def fill_uniform(numbers: Array, seed: int) -> None:
+    """Fill an array of float64 with what `uniform_from` gives for one seed, in compiled code."""
+    for count in range(len(numbers)):
+        bits = np.uint64(seed) + np.uint64(_INCREMENT) * np.uint64(count + 1)
+        for shift, multiplier in _ROUNDS:
+            bits = (bits ^ (bits >> np.uint64(shift))) * np.uint64(multiplier)
+        numbers[count] = ((bits ^ (bits >> np.uint64(31))) >> np.uint64(11)) * 2.0**-53
 
 
 class RandomStreams:

@@ -8,14 +8,14 @@ import copy
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
-import pandas as pd
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from gradus_kernels import compiling
 from models.actor_critic import ActorCritic
 from models.designer import DesignerPolicy
 from models.lstm_scan import lstm_cell, lstm_scan, with_doubled_cell_gate
@@ -27,11 +27,22 @@ Predictor = Callable[[Tensor], tuple[Tensor, Tensor]]
 _DIRECTIONS = 4
 
 
+class Predicting(Protocol):
+    """What a learner needs of a network: the names of its weights, and its predictions."""
+
+    def named(self, weights: Tensor) -> dict[str, Tensor]:
+        """Views of `weights`, [..., parameters], under the names of the network's parameters."""
+
+    def predictor(self, observation: Observation, done: Tensor) -> Predictor:
+        """Return a function from weights to predictions on recorded steps [runs, steps, envs]."""
+
+
 class BatchedNetwork:
     """The base class of batched networks, which maps a row of weights to named parameters."""
 
     def __init__(self, network: nn.Module) -> None:
         self._shapes = {name: weight.shape for name, weight in network.named_parameters()}
+        self.num_weights = sum(shape.numel() for shape in self._shapes.values())
 
     def named(self, weights: Tensor) -> dict[str, Tensor]:
         """Views of `weights`, [..., parameters], under the names of the network's parameters."""
@@ -39,21 +50,32 @@ class BatchedNetwork:
         pairs = zip(self._shapes.items(), parts, strict=True)
         return {name: part.unflatten(-1, shape) for (name, shape), part in pairs}
 
-    def predictor(self, observation: Observation, done: Tensor) -> Predictor:
-        """Return a function from weights to predictions on recorded steps [runs, steps, envs]."""
-        raise NotImplementedError
 
+class StudentLayers(NamedTuple):
+    """The student's weights, rearranged so that each layer is one product.
 
-@dataclass(frozen=True, kw_only=True)
-class StudentMatrices:
-    """The student's weights, rearranged so that each layer is one product. All are [runs, ...]."""
+    All are [runs, outputs, inputs], and a bias has one input.
+    """
 
     encoder: Tensor  # From the image and the one-hot direction to features, before the ReLU.
     input_gates: Tensor  # From those features to the LSTM's gates, biases included.
     recurrent_gates: Tensor
-    hidden: Tensor  # The first layers of the actor and of the critic, side by side.
-    hidden_bias: Tensor
+    heads: Tensor  # The first layers of the actor and of the critic, side by side.
     output: Tensor  # To the logits, followed by the value.
+    heads_bias: Tensor
+    output_bias: Tensor
+
+
+@dataclass(frozen=True, kw_only=True)
+class StudentMatrices:
+    """`StudentLayers` as [runs, inputs, outputs], scaled so that a sigmoid computes each tanh."""
+
+    encoder: Tensor
+    input_gates: Tensor
+    recurrent_gates: Tensor
+    hidden: Tensor
+    hidden_bias: Tensor
+    output: Tensor
     output_bias: Tensor
 
 
@@ -68,11 +90,11 @@ class BatchedStudentNetwork(BatchedNetwork):
         super().__init__(network)
         self.units = self._shapes["memory.rnn.weight_hh_l0"][1]
         channels = self._shapes["encoder.convolution.bias"][0]
-        self._encoder_layout = _convolution_layout(view_size, channels).to(device)
+        self._encoder_layout = _convolution_layout(view_size, channels).T.contiguous().to(device)
         # One column more than there are directions makes the input's width a multiple of four.
         self._one_hot = torch.eye(_DIRECTIONS, _DIRECTIONS + 1, device=device)
 
-    def matrices(self, weights: Tensor) -> StudentMatrices:
+    def layers(self, weights: Tensor) -> StudentLayers:
         """Rearrange weights [runs, parameters]. Gradients flow back through the result."""
         named, runs = self.named(weights), len(weights)
         kernel, bias = (named[f"encoder.convolution.{part}"] for part in ("weight", "bias"))
@@ -81,27 +103,41 @@ class BatchedStudentNetwork(BatchedNetwork):
         layout = self._encoder_layout
         encoder = entries.gather(1, layout.view(1, -1).expand(runs, -1)).view(runs, *layout.shape)
 
-        direction = named["encoder.direction.weight"].mT + named["encoder.direction.bias"][:, None]
-        from_image, from_direction = named["memory.rnn.weight_ih_l0"].mT.tensor_split(
-            [-direction.shape[2]], dim=1
+        direction = named["encoder.direction.weight"] + named["encoder.direction.bias"][..., None]
+        from_image, from_direction = named["memory.rnn.weight_ih_l0"].split(
+            [len(layout) - _DIRECTIONS, direction.shape[1]], dim=2
         )
         gate_bias = named["memory.rnn.bias_ih_l0"] + named["memory.rnn.bias_hh_l0"]
-        input_gates = torch.cat([from_image, direction @ from_direction + gate_bias[:, None]], 1)
 
         def both_heads(parameter: str) -> Tensor:
             return torch.cat([named[f"actor.{parameter}"], named[f"critics.0.{parameter}"]], dim=1)
 
-        actor, critic = named["actor.2.weight"].mT, named["critics.0.2.weight"].mT
-        output = torch.cat([F.pad(actor, (0, 1)), F.pad(critic, (actor.shape[2], 0))], dim=1)
+        actor, critic = named["actor.2.weight"], named["critics.0.2.weight"]
+        size = actor.shape[2]
+        return StudentLayers(
+            encoder=encoder,
+            input_gates=torch.cat(
+                [from_image, from_direction @ direction + gate_bias[..., None]], dim=2
+            ),
+            recurrent_gates=named["memory.rnn.weight_hh_l0"],
+            heads=both_heads("0.weight"),
+            output=torch.cat([F.pad(actor, (0, size)), F.pad(critic, (size, 0))], dim=1),
+            heads_bias=both_heads("0.bias")[..., None],
+            output_bias=both_heads("2.bias")[..., None],
+        )
+
+    def matrices(self, weights: Tensor) -> StudentMatrices:
+        """Rearrange weights [runs, parameters] for `act`. Gradients flow back through that."""
+        layers = StudentLayers(*(layer.mT for layer in self.layers(weights)))
         # The heads' tanh(z) is computed as 2 * sigmoid(2 * z) - 1, with the constants folded in.
         return StudentMatrices(
-            encoder=encoder,
-            input_gates=with_doubled_cell_gate(input_gates),
-            recurrent_gates=with_doubled_cell_gate(named["memory.rnn.weight_hh_l0"].mT),
-            hidden=2 * both_heads("0.weight").mT.contiguous(),
-            hidden_bias=2 * both_heads("0.bias")[:, None],
-            output=2 * output,
-            output_bias=(both_heads("2.bias") - output.sum(dim=1))[:, None],
+            encoder=layers.encoder.contiguous(),
+            input_gates=with_doubled_cell_gate(layers.input_gates),
+            recurrent_gates=with_doubled_cell_gate(layers.recurrent_gates),
+            hidden=2 * layers.heads.contiguous(),
+            hidden_bias=2 * layers.heads_bias,
+            output=2 * layers.output.contiguous(),
+            output_bias=layers.output_bias - layers.output.sum(dim=1, keepdim=True),
         )
 
     def act(
@@ -119,13 +155,13 @@ class BatchedStudentNetwork(BatchedNetwork):
 
     def predictor(self, observation: Observation, done: Tensor) -> Predictor:
         keep = F.pad(~done[:, :-1], (0, 0, 1, 0)).transpose(0, 1).float().contiguous()
-        encode = (self._distinct_encoder if _has_shortcuts(done) else self._dense_encoder)(
-            observation
-        )
+        inputs = self._inputs(observation["image"].flatten(3), observation["direction"])
 
         def predict(weights: Tensor) -> tuple[Tensor, Tensor]:
             matrices = self.matrices(weights)
-            hidden = lstm_scan(encode(matrices), matrices.recurrent_gates, keep)
+            features = torch.bmm(inputs.flatten(1, 2), matrices.encoder).relu()
+            gates = torch.bmm(features, matrices.input_gates).view(*done.shape, -1).transpose(0, 1)
+            hidden = lstm_scan(gates, matrices.recurrent_gates, keep)
             outputs = _heads(matrices, hidden.transpose(0, 1).flatten(1, 2)).view(*done.shape, -1)
             return outputs[..., :-1], outputs[..., -1]
 
@@ -133,45 +169,6 @@ class BatchedStudentNetwork(BatchedNetwork):
 
     def _inputs(self, image: Tensor, direction: Tensor) -> Tensor:
         return torch.cat([image.float(), F.embedding(direction, self._one_hot)], dim=-1)
-
-    def _dense_encoder(self, observation: Observation) -> Callable[[StudentMatrices], Tensor]:
-        """A function that gives the LSTM's inputs [steps, runs, envs, gates] from the weights."""
-        shape = observation["direction"].shape
-        inputs = self._inputs(observation["image"].flatten(3), observation["direction"])
-
-        def encode(matrices: StudentMatrices) -> Tensor:
-            features = torch.bmm(inputs.flatten(1, 2), matrices.encoder).relu()
-            return torch.bmm(features, matrices.input_gates).view(*shape, -1).transpose(0, 1)
-
-        return encode
-
-    def _distinct_encoder(self, observation: Observation) -> Callable[[StudentMatrices], Tensor]:
-        """Do what `_dense_encoder` does, encoding a run's distinct observations only once."""
-        direction = observation["direction"]
-        packed = torch.cat([observation["image"].flatten(3), direction[..., None].byte()], dim=3)
-        inputs, rows, count = [], [], 0
-        for of_run in packed.flatten(1, 2):
-            keys = np.array(of_run.numpy().view(f"V{of_run.shape[1]}").ravel().tolist(), object)
-            index, distinct = pd.factorize(keys)
-            examples = torch.frombuffer(bytearray(b"".join(distinct)), dtype=torch.uint8)
-            examples = examples.view(len(distinct), -1)
-            inputs.append(self._inputs(examples[:, :-1], examples[:, -1].long()))
-            rows.append(torch.from_numpy(index).view_as(direction[0]) + count)
-            count += len(distinct)
-        row_of_step = torch.stack(rows, dim=1)
-        lookup = _RowLookup(row_of_step.flatten(), count)
-
-        def encode(matrices: StudentMatrices) -> Tensor:
-            layers = zip(inputs, matrices.encoder, matrices.input_gates, strict=True)
-            table = torch.cat([(x @ encoder).relu_() @ gates for x, encoder, gates in layers])
-            return lookup(table).view(*row_of_step.shape, -1)
-
-        return encode
-
-
-def _has_shortcuts(tensor: Tensor) -> bool:
-    """Whether shapes may depend on the data, as they may on a CPU but not in a CUDA graph."""
-    return tensor.device.type == "cpu"
 
 
 def _heads(matrices: StudentMatrices, hidden: Tensor) -> Tensor:
@@ -189,28 +186,6 @@ def _convolution_layout(side: int, channels: int) -> Tensor:
     biases = (2 + torch.arange(channels)).repeat(_DIRECTIONS, (side - 2) ** 2)
     from_direction = torch.cat([biases, torch.eye(_DIRECTIONS, dtype=torch.long)], dim=1)
     return F.pad(torch.cat([from_image, from_direction]), (0, 0, 0, 1))
-
-
-class _RowLookup:
-    """`table[rows]`, with a gradient that sums sorted rows, which is faster than torch's own."""
-
-    def __init__(self, rows: Tensor, count: int) -> None:
-        self.rows, self.order = rows, rows.argsort(stable=True)
-        self.starts = F.pad(rows.bincount(minlength=count).cumsum(0)[:-1], (1, 0))
-
-    def __call__(self, table: Tensor) -> Tensor:
-        return _Lookup.apply(table, self)  # type: ignore[no-untyped-call]
-
-
-class _Lookup(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, table: Tensor, lookup: _RowLookup) -> Tensor:
-        ctx.lookup = lookup
-        return table.index_select(0, lookup.rows)
-
-    @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
-        return F.embedding_bag(ctx.lookup.order, gradient, ctx.lookup.starts, mode="sum"), None
 
 
 class BatchedAdversaryNetwork(BatchedNetwork):
@@ -232,7 +207,7 @@ class BatchedAdversaryNetwork(BatchedNetwork):
         return self._map("act", weights, observation, hidden_state)
 
     def predictor(self, observation: Observation, done: Tensor) -> Predictor:
-        what = "by_changes" if _has_shortcuts(done) else "densely"
+        what = "by_changes" if compiling.runs_on(done.device) else "densely"
         return lambda weights: self._map(what, weights, observation, done)
 
     def _map(self, what: str, weights: Tensor, observation: Observation, other: Tensor) -> Any:

@@ -8,7 +8,7 @@ from training.batched.batch import Batch
 MAZE = (
     "--env_name MiniGoalLastAdversarial --num_processes 4 --num_steps 64 --ppo_epoch 2 "
     "--recurrent_hidden_size 8 --hidden_size 4 --test_env_names MiniMaze --test_num_episodes 2 "
-    "--lr 0.003 --entropy_coef 0.01 --num_threads 1 --device cpu"
+    "--lr 0.003 --entropy_coef 0.01 --num_threads 1 --device cpu --precision float32"
 )
 _BUFFER = "--use_plr --level_replay_seed_buffer_size 8"
 _PLR = f"--ued_algo domain_randomization {_BUFFER}"

@@ -5,7 +5,7 @@ import sys
 import torch
 
 from models import lstm_kernels, lstm_scan
-from training.batched import draw_kernel, draws
+from training.batched import buffer_kernels, draw_kernel
 
 
 def check_lstm(device, tolerance):
@@ -40,7 +40,7 @@ def check_draws(device):
         torch.tensor([9, 12, 30]),
     )
     plain, fused = [x.clone() for x in inputs], [x.to(device, copy=True) for x in inputs]
-    draws.plain_draw_in_turn(*plain)
+    buffer_kernels.draw_in_turn(*(x.numpy() for x in plain))
     draw_kernel.draw_in_turn(*fused)
     assert not plain[3].equal(inputs[3])
     assert all(a.equal(b.cpu()) for a, b in zip(plain, fused, strict=True))

@@ -47,14 +47,14 @@ class ClearView:
         ahead, right = side - 1 - spot % side, spot // side - side // 2
         window = geometry.relative(ahead=ahead, right=right)
         window[:, (ahead == 0) & (right == 0)] = geometry.carried_index
-        self._window = window.to(device)
+        self.window = window.to(device)
 
     def __call__(self, cells: Tensor, pose: Tensor) -> Tensor:
-        return cells.gather(1, self._window.index_select(0, pose))
+        return cells.gather(1, self.window.index_select(0, pose))
 
     def cells_in_view(self, pose: Tensor, spot: Tensor) -> Tensor:
         """Return the index in the grid of the cell that each pose sees at a spot of its view."""
-        return self._window[pose, spot]
+        return self.window[pose, spot]
 
 
 class OccludedView(ClearView):
@@ -66,7 +66,7 @@ class OccludedView(ClearView):
     def __init__(self, geometry: Geometry, side: int, device: torch.device) -> None:
         super().__init__(geometry, side, device)
         self._transparent = torch.tensor([float(is_transparent(c)) for c in CELLS], device=device)
-        self._visible, self._passed_on = (table.to(device) for table in _light_tables(side))
+        self.visible, self.passed_on = (table.to(device) for table in _light_tables(side))
         bit = 1 << torch.arange(side, device=device)
         # This matrix packs each row into a bit mask, furthest row first. Floats hold such small
         # integers exactly.
@@ -80,8 +80,8 @@ class OccludedView(ClearView):
         transparent = self._transparent.index_select(0, codes.view(-1).int()).view_as(codes)
         cases = torch.addmm(self._agents_light, self._to_masks, transparent.T).int()
         for nearer, row in pairwise(cases.unbind()[::-1]):
-            row.add_(self._passed_on.index_select(0, nearer))
-        visible = self._visible.index_select(0, cases.view(-1)).view(side, -1, side)
+            row.add_(self.passed_on.index_select(0, nearer))
+        visible = self.visible.index_select(0, cases.view(-1)).view(side, -1, side)
         codes.view(-1, side, side).mul_(visible.permute(1, 2, 0))  # UNSEEN is code 0
         return codes
 

@@ -12,7 +12,7 @@ from algos.masks import Subset, active_runs
 from envs.grid.mazes.design import MazeDesign
 from models.batched import BatchedAdversaryNetwork
 from paired.designer import Design
-from training.batched.student import sample_action
+from training.batched.play import sample_action
 
 
 class BatchedAdversary:

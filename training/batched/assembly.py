@@ -15,18 +15,22 @@ from algos.random_streams import RandomStreams
 from envs import plugins
 from envs.grid.mazes.batched import BatchedMazes
 from envs.grid.mazes.tasks import DesignedMazeTask
+from gradus_kernels import compiling
+from gradus_kernels.units import unit_for
 from level_replay.scores import STEP_SCORES
 from methods.paired import Regret
 from methods.parts.seeds import Role, Stream, seed_for
 from methods.registry import build_method
 from methods.robust_plr import CuratedStudent
 from methods.sfl import LearnableLevels
-from models.batched import BatchedAdversaryNetwork, BatchedNetwork, BatchedStudentNetwork
+from models.batched import BatchedAdversaryNetwork, BatchedStudentNetwork, Predicting
 from paired.designer import designers_ppo
 from training.assembly import make_policy
 from training.batched.adversary import BatchedAdversary
 from training.batched.buffer import BatchedBuffer
+from training.batched.compiled_play import CompiledPlayer
 from training.batched.levels import BatchedEditor, BatchedLevelGenerator, BatchedLevelStream
+from training.batched.play import PlainPlayer, Player
 from training.batched.scores import BatchedScoring, TensorScore
 from training.batched.student import BatchedStudent
 from training.config.settings import Settings
@@ -58,12 +62,24 @@ class BatchBuilder:
         )
         policy_of = partial(make_policy, task=self._task, role=role)
         network = BatchedStudentNetwork(policy_of(self._shared), view_size, self._device)
+        mazes = BatchedMazes(self._task.blueprint, view_size, self._device)
+        player: Player = PlainPlayer(mazes, network)
+        predicting: Predicting = network
+        if compiling.runs_on(self._device):
+            unit, shape = (
+                unit_for(self._shared.batch.precision),
+                (loop.num_steps, loop.num_processes),
+            )
+            player = predicting = CompiledPlayer(
+                mazes, network, unit, runs=len(self._runs), rollout_shape=shape
+            )
         student = BatchedStudent(
-            BatchedMazes(self._task.blueprint, view_size, self._device),
-            network,
-            self._learner(network, policy_of, [run.learner for run in self._runs], role),
+            mazes,
+            player,
+            self._learner(predicting, policy_of, [run.learner for run in self._runs], role),
             num_envs=loop.num_processes,
             num_steps=loop.num_steps,
+            state_size=2 * network.units,
             log_complexity=self._shared.design.log_action_complexity,
         )
         self._students.append(student)
@@ -136,7 +152,7 @@ class BatchBuilder:
 
     def _learner(
         self,
-        network: BatchedNetwork,
+        network: Predicting,
         policy_of: Callable[[Settings], nn.Module],
         configs: Sequence[PPOConfig],
         role: Role,

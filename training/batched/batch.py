@@ -17,6 +17,8 @@ from algos.compiling import map_tensors
 from algos.masks import when
 from envs.families import make_task
 from envs.grid.mazes.tasks import DesignedMazeTask
+from gradus_kernels import compiling
+from gradus_kernels.units import unit_for
 from level_replay import Steps
 from level_replay.scores import LevelScores
 from methods.contract import Iteration, Metrics
@@ -46,8 +48,7 @@ class Batch:
         task = make_task(runs[0].env)
         assert isinstance(task, DesignedMazeTask)
         self.task = task
-        in_tf32 = device.type == "cuda" and runs[0].batch.precision == "auto"
-        self.arithmetic = {"products": "tf32" if in_tf32 else "float32"}
+        self.arithmetic = {"products": _products(runs[0].batch.precision, device)}
         self.method = BatchBuilder(runs, task, device).method()
         self.active = torch.ones(len(runs), dtype=torch.bool, device=device)
         self.parts = {k: getattr(part, "learner", part) for k, part in self.method.parts.items()}
@@ -133,6 +134,12 @@ class Batch:
         weights = self.method.student.weights[run].to("cpu", copy=True)
         vector_to_parameters(weights, self._policy.parameters())
         return self._policy
+
+
+def _products(precision: str, device: torch.device) -> str:
+    if compiling.runs_on(device):
+        return unit_for(precision).name
+    return "tf32" if precision == "auto" else "float32"
 
 
 def _counts(iteration: Iteration) -> dict[str, Any]:

@@ -7,6 +7,7 @@ equal levels share a row, every draw changes the staleness, and new levels are a
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -15,8 +16,11 @@ from algos.masks import Subset, active_runs, take
 from algos.random_streams import RandomStreams, splitmix64
 from envs.grid.cells import AGENT
 from envs.grid.mazes.edits import face
+from gradus_kernels import compiling
 from level_replay import SamplerConfig
+from training.batched import buffer_kernels
 from training.batched.draws import draw_in_turn
+from training.batched.rollout_kernel import Replays, Supply
 
 RECORD_SIZE = 8  # Numbers that a score may keep about each level; `scores.py` says which.
 
@@ -175,27 +179,14 @@ class BatchedBuffer:
         scores = new_scores.gather(1, turn.clamp(0, offered.shape[1] - 1)).where(is_free, scores)
         staleness, owner = staleness.masked_fill(is_free, 0).double(), (turn + 1) * is_free
 
-        doubled_ranks, all_held = _doubled_ranks(scores), torch.ones_like(is_free)
-        for number in range(offered.shape[1]):
-            contends = offered[:, number, None] & (number >= num_free)
-            if Subset(contends[:, 0]).is_empty:
-                continue
-            if self.config.seed_buffer_priority == "score":
-                weakest = scores.argmin(dim=1, keepdim=True)
-            else:
-                by_score = log_weights.gather(1, doubled_ranks).softmax(dim=1)
-                weakest = _mixture(by_score, staleness, all_held, coef).argmin(1, keepdim=True)
-            old, new = scores.gather(1, weakest), new_scores[:, number, None]
-            wins = contends & (new >= old)
-            new = new.where(wins, old)
-            scores.scatter_(1, weakest, new)
-            staleness.scatter_(1, weakest, staleness.gather(1, weakest) * ~wins)
-            owner.scatter_(1, weakest, owner.gather(1, weakest).masked_fill(wins, number + 1))
-            # One replacement moves every other rank by at most one, so nothing is sorted again.
-            below_new = (new - scores).sign_()
-            own_rank = self.capacity + 1 - below_new.sum(dim=1, keepdim=True).long()
-            doubled_ranks += below_new.sub_((old - scores).sign_()).long()
-            doubled_ranks.scatter_(1, weakest, own_rank)
+        contends = offered & (torch.ones_like(offered).cumsum(dim=1) > num_free)
+        state = (contends, new_scores, scores, _doubled_ranks(scores), staleness, owner)
+        by_score_alone = self.config.seed_buffer_priority == "score"
+        if compiling.runs_on(scores.device):
+            arrays = (tensor.numpy() for tensor in (*state, log_weights, coef))
+            buffer_kernels.admit_in_turn(*arrays, by_score_alone, np.empty(self.capacity))
+        else:
+            _admit_in_turn(*state, log_weights, coef, by_score_alone)
         return owner
 
     def score_probabilities(self) -> Tensor:
@@ -231,6 +222,22 @@ class _Replays:
         envs = Subset(wanted.flatten())
         return envs, None if envs.is_empty else self.draw(step, wanted, envs)
 
+    def supply(self, run: int) -> Supply:
+        """One run's buffer and random numbers, for its compiled rollout."""
+        if not self._replaying[run]:
+            return Supply()
+        buffer, steps = self._buffer, len(self._by_score)
+        direction = self._direction.view_as(self._by_score)[: steps * buffer.redraws]
+        replays = Replays(
+            levels=buffer.levels[run].flatten(1).numpy(),
+            last_drawn=buffer.last_drawn[run, : buffer.size[run]].numpy(),
+            draws=buffer.draws[run : run + 1].numpy(),
+            by_score=self._by_score[:, run].contiguous().numpy(),
+            quantile=self._quantile[:, run].contiguous().numpy(),
+            direction=direction[:, run].contiguous().numpy(),
+        )
+        return Supply(replays=replays)
+
     def draw(self, step: int, wanted: Tensor, envs: Subset) -> Tensor:
         """Make the `wanted` draws of a step, and return the levels of `envs`."""
         buffer = self._buffer
@@ -245,6 +252,41 @@ class _Replays:
         rows = envs.take((rows + self._first_row).flatten())
         levels = buffer.levels.flatten(0, 1).index_select(0, rows)
         return face(levels, envs.take(self._direction[step])) if buffer.redraws else levels
+
+
+def _admit_in_turn(
+    contends: Tensor,
+    new_scores: Tensor,
+    scores: Tensor,
+    doubled_ranks: Tensor,
+    staleness: Tensor,
+    owner: Tensor,
+    log_weights: Tensor,
+    coef: Tensor,
+    by_score_alone: bool,
+) -> None:
+    """Let each newcomer that `contends` replace the weakest level of a full buffer, if it can.
+
+    The buffer's `scores`, `doubled_ranks`, `staleness` and `owner` are changed in place.
+    """
+    all_held = torch.ones_like(scores, dtype=torch.bool)
+    for number in range(contends.shape[1]):
+        if by_score_alone:
+            weakest = scores.argmin(dim=1, keepdim=True)
+        else:
+            by_score = log_weights.gather(1, doubled_ranks).softmax(dim=1)
+            weakest = _mixture(by_score, staleness, all_held, coef).argmin(1, keepdim=True)
+        old, new = scores.gather(1, weakest), new_scores[:, number, None]
+        wins = contends[:, number, None] & (new >= old)
+        new = new.where(wins, old)
+        scores.scatter_(1, weakest, new)
+        staleness.scatter_(1, weakest, staleness.gather(1, weakest) * ~wins)
+        owner.scatter_(1, weakest, owner.gather(1, weakest).masked_fill(wins, number + 1))
+        # One replacement moves every other rank by at most one, so nothing is sorted again.
+        below_new = (new - scores).sign_()
+        own_rank = scores.shape[1] + 1 - below_new.sum(dim=1, keepdim=True).long()
+        doubled_ranks += below_new.sub_((old - scores).sign_()).long()
+        doubled_ranks.scatter_(1, weakest, own_rank)
 
 
 def _doubled_ranks(scores: Tensor) -> Tensor:

@@ -1,4 +1,4 @@
-"""The Triton version of `draws.plain_draw_in_turn`."""
+"""The Triton version of `buffer_kernels.draw_in_turn`."""
 
 import triton
 import triton.language as tl

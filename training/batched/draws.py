@@ -1,13 +1,14 @@
 """Drawing levels from the buffers of a batch of runs, one after another.
 
 Each draw makes its level fresh and every other level staler, so the next draw by staleness depends
-on it. That sequence is a torch operator. This file has its plain version, which a CPU runs, and
-`draw_kernel.py` has the Triton version that a GPU runs.
+on it. That sequence is a torch operator. `buffer_kernels.py` has the version that a CPU runs, and
+`draw_kernel.py` the Triton version that a GPU runs.
 """
 
-import numpy as np
 import torch
 from torch import Tensor
+
+from training.batched import buffer_kernels
 
 
 def draw_in_turn(
@@ -36,18 +37,8 @@ def draw_in_turn(
     return rows
 
 
-def plain_draw_in_turn(*tensors: Tensor) -> None:
-    """Change `rows`, `last_drawn` and `draws` in place, by one draw at a time."""
-    wanted, quantile, size, rows, last_drawn, draws = (tensor.numpy() for tensor in tensors)
-    for run, env in np.argwhere(wanted).tolist():
-        if (point := quantile[run, env]) >= 0:
-            cumulative = (draws[run] - last_drawn[run, : size[run]]).cumsum()
-            if cumulative[-1] == 0:  # No level is stale, so all are equally likely.
-                rows[run, env] = int(point * size[run])
-            else:
-                rows[run, env] = cumulative.searchsorted(int(point * cumulative[-1]), side="right")
-        draws[run] += 1
-        last_drawn[run, rows[run, env]] = draws[run]
+def _compiled(*tensors: Tensor) -> None:
+    buffer_kernels.draw_in_turn(*(tensor.numpy() for tensor in tensors))
 
 
 def _in_triton(*tensors: Tensor) -> None:
@@ -61,6 +52,6 @@ _library.define(
     "draw_in_turn(Tensor wanted, Tensor quantile, Tensor size, Tensor(a!) rows, "
     "Tensor(b!) last_drawn, Tensor(c!) draws) -> ()"
 )
-_library.impl("draw_in_turn", plain_draw_in_turn, "CPU")
+_library.impl("draw_in_turn", _compiled, "CPU")
 _library.impl("draw_in_turn", _in_triton, "CUDA")
 _library.impl("draw_in_turn", lambda *tensors: None, "Meta")

@@ -1,5 +1,6 @@
 """Random mazes and random edits for a batch of runs, made on the device."""
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -9,6 +10,7 @@ from envs.grid.mazes.batched import scatter_pieces
 from envs.grid.mazes.catalogue import Blueprint
 from envs.grid.mazes.design import MazeDesign
 from envs.grid.mazes.edits import apply_edits, face
+from training.batched.rollout_kernel import Scattering, Supply
 
 
 class BatchedLevelGenerator:
@@ -63,7 +65,7 @@ class BatchedLevelStream:
 
     def __init__(self, blueprint: Blueprint, rng: RandomStreams, num_steps: int) -> None:
         self._levels = BatchedLevelGenerator(blueprint, rng, by_designer=False)
-        self._num_steps = num_steps
+        self._blueprint, self._num_steps = blueprint, num_steps
         self.tensors = self._levels.tensors
 
     def first_levels(self, num_envs: int) -> Tensor:
@@ -76,6 +78,15 @@ class BatchedLevelStream:
         """Give every environment that is `done` a new level."""
         envs = Subset(done.flatten())
         return envs, None if envs.is_empty else self._levels.scatter(envs.take(self._seeds[step]))
+
+    def supply(self, run: int) -> Supply:
+        """The seeds of one run's levels, for its compiled rollout."""
+        blueprint, runs = self._blueprint, len(self._levels.generator.state)
+        seeds = self._seeds.view(self._num_steps, runs, -1)[:, run].contiguous().numpy()
+        room = np.empty(blueprint.inner_cells + 2)
+        return Supply(
+            scattering=Scattering(seeds, blueprint.blocks, blueprint.variable_blocks, room)
+        )
 
 
 class BatchedEditor:

@@ -4,6 +4,7 @@ A maze has only walls and a goal, so its cells never change. An episode's state 
 level, the agent's pose and the time. The agent stays drawn on its start cell, and looks like floor.
 """
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -11,9 +12,11 @@ from torch import Tensor
 from envs.contract import Observation
 from envs.grid.cells import AGENT, CELLS, EMPTY, GOAL, WALL, is_agent
 from envs.grid.geometry import Geometry
+from envs.grid.mazes import compiled
 from envs.grid.mazes.catalogue import Blueprint
 from envs.grid.rules import Action, Motion
-from envs.grid.views import make_view
+from envs.grid.views import ClearView, OccludedView
+from gradus_kernels import compiling
 
 
 class BatchedMazes:
@@ -25,9 +28,9 @@ class BatchedMazes:
     def __init__(self, blueprint: Blueprint, view_size: int, device: torch.device) -> None:
         self.blueprint = blueprint
         geometry = self._geometry = Geometry(blueprint.side, blueprint.side)
-        self._view = make_view(
-            geometry, view_size, see_through_walls=blueprint.see_through_walls, device=device
-        )
+        kind = ClearView if blueprint.see_through_walls else OccludedView
+        self._view = kind(geometry, view_size, device)
+        self.view_shape = self._view.shape
         self._front = geometry.front()[:, None].to(device)
         self._moves = geometry.moves().flatten().to(device)
         self._cell_numbers = torch.arange(geometry.area, dtype=torch.int16, device=device)
@@ -35,6 +38,21 @@ class BatchedMazes:
         # Four bytes for each code, so that decoding a cell moves one word.
         palette = torch.tensor([(*cell[:3], 0) for cell in looks], dtype=torch.uint8)
         self._palette = palette.view(torch.int32).flatten().to(device)
+
+    def tables(self) -> compiled.MazeTables:
+        """The lookup tables, as the compiled simulator takes them."""
+        visible, passed_on = np.zeros((0, 0), np.uint8), np.zeros(0, np.int32)
+        if isinstance(self._view, OccludedView):
+            visible, passed_on = self._view.visible.numpy(), self._view.passed_on.numpy()
+        return compiled.MazeTables(
+            window=self._view.window.numpy(),
+            front=self._front[:, 0].numpy(),
+            moves=self._moves.view(-1, 4).numpy(),
+            palette=self._palette.view(torch.uint8).view(-1, 4).numpy(),
+            visible=visible,
+            passed_on=passed_on,
+            time_limit=self.blueprint.time_limit,
+        )
 
     def load(self, levels: Tensor) -> tuple[Tensor, Tensor]:
         """Convert levels [mazes, side, side] to cells in `Geometry`'s layout, and start poses."""
@@ -86,24 +104,26 @@ def scatter_pieces(blueprint: Blueprint, noise: Tensor) -> Tensor:
 
 
 def optimal_returns(blueprint: Blueprint, levels: Tensor) -> Tensor:
-    """Return the best return of each maze from each of the four start directions, [mazes, 4].
+    """Return the best return of each maze from each of the four start directions, [mazes, 4]."""
+    limit = blueprint.time_limit
+    if compiling.runs_on(levels.device):
+        actions = torch.empty(len(levels), 4, dtype=torch.long)
+        room = np.empty((2, 4 * blueprint.side**2), np.int64)
+        compiled.fewest_actions(levels.contiguous().numpy(), actions.numpy(), *room)
+    else:
+        actions = _fewest_actions(levels, limit)
+    return ((actions > 0) & (actions <= limit)) * (1 - 0.9 * actions / limit)
 
-    The search spreads backwards from the goal. On a GPU it always takes as many rounds as the time
-    limit has steps, since stopping early would mean reading the device.
-    """
+
+def _fewest_actions(levels: Tensor, limit: int) -> Tensor:
+    """Search back from the goal for `limit` rounds, since to stop early would read the device."""
     is_open, start = levels != WALL, is_agent(levels)
     reached = (levels == GOAL).expand(4, *levels.shape)  # By direction: right, down, left, up.
     rounds_reached = torch.zeros_like(reached, dtype=torch.int16)
-    for done in range(1, blueprint.time_limit + 1):
+    for _ in range(limit):
         right, down, left, up = F.pad(reached, (1, 1, 1, 1))
         forward = [right[:, 2:, 1:-1], down[:, 1:-1, 2:], left[:, :-2, 1:-1], up[:, 1:-1, :-2]]
-        wider = (
-            reached | torch.stack(forward) | reached.roll(1, 0) | reached.roll(-1, 0)
-        ) & is_open
-        if levels.device.type == "cpu" and torch.equal(wider, reached):
-            rounds_reached += reached * (blueprint.time_limit + 1 - done)
-            break
-        reached = wider
+        turns = reached.roll(1, 0) | reached.roll(-1, 0)
+        reached = (reached | torch.stack(forward) | turns) & is_open
         rounds_reached += reached
-    rounds = (rounds_reached * start).flatten(2).amax(dim=2).T
-    return (rounds > 0) * (1 - 0.9 * (blueprint.time_limit + 1 - rounds) / blueprint.time_limit)
+    return limit + 1 - (rounds_reached * start).flatten(2).amax(dim=2).T

@@ -8,7 +8,7 @@ from torch.utils._pytree import tree_leaves
 
 from algos import masks
 from algos.masks import when
-from models import batched
+from gradus_kernels import compiling
 
 # Rollouts are short, since tracing is slow. The time limit is 50 steps.
 SHORT = "--num_steps 3 --ppo_epoch 1 --adv_ppo_epoch 1 --sfl_probe_steps 2"
@@ -54,12 +54,14 @@ def test_an_iteration_reads_nothing_and_repeats_the_same_operations(flags):
 
 
 @pytest.mark.parametrize("name", METHODS)
-def test_the_masked_path_of_a_gpu_equals_the_shortcuts_of_a_cpu(name, monkeypatch):
-    fast, masked = (batch_of(METHODS[name], ["--seed 1", "--seed 2", "--seed 3"]) for _ in range(2))
+def test_the_masked_path_of_a_gpu_equals_the_compiled_path_of_a_cpu(name, monkeypatch):
+    seeds = ["--seed 1", "--seed 2", "--seed 3"]
+    fast = batch_of(METHODS[name], seeds)
     for _ in range(5):
         fast.iterate()
     monkeypatch.setattr(masks, "_is_readable", lambda mask: False)
-    monkeypatch.setattr(batched, "_has_shortcuts", lambda tensor: False)
+    monkeypatch.setattr(compiling, "runs_on", lambda device: False)
+    masked = batch_of(METHODS[name], seeds)
     for _ in range(5):
         masked.iterate()
     for ours, theirs in zip(fast.tensors(), masked.tensors(), strict=True):
