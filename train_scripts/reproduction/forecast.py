@@ -26,7 +26,6 @@ from training.on_policy.loop import build_experiment
 from training.runtime.threads import usable_cpu_count
 
 _TIMED_UPDATES = 10
-_CPU_UNITS = 256  # On a CPU, runs with so many LSTM units in all are enough to time a batch.
 
 
 def seconds_to_train(runs: Sequence[SweepRun]) -> float:
@@ -114,10 +113,12 @@ def _time_batched(settings: list[Settings], replays: float) -> float:
     device = pick_device(settings[0].loop)
     timed = batches_that_fit(settings)[0]
     if device.type == "cpu":
-        timed = timed[: max(1, _CPU_UNITS // settings[0].network.recurrent_hidden_size)]
+        timed = timed[:1]
     with tensor_cores(timed[0].batch):
         batch = Batch(timed, device)
         batch.iterate()  # The first iteration also warms up, and gives a buffer some levels.
+        if replays:  # Under Robust PLR, only a replay warms up the update.
+            _time_an_iteration(batch, replay=True)
         seconds = (1 - replays) * _time_an_iteration(batch, replay=False)
         seconds += replays * _time_an_iteration(batch, replay=True) if replays else 0
     return seconds / len(timed)

@@ -28,8 +28,8 @@ def reproduce(paper: Paper, config: ReproduceConfig) -> int:
     rows = [plan_row(row, config, folder) for row in paper.select(config.methods)]
     trained = {planned.run_name: planned.runs for planned in rows}  # Rows may share their runs.
     runs = [run for group in trained.values() for run in group]
-    if groups := [pending for group in trained.values() if (pending := _pending(group))]:
-        stopped_by = _train(groups, config, folder)
+    if any(map(_is_pending, runs)):
+        stopped_by = _train(list(trained.values()), config, folder)
         if stopped_by is not None:
             print(status_table(runs))
             return 128 + stopped_by
@@ -56,12 +56,13 @@ def _is_finished(run: SweepRun) -> bool:
     return run.status()[0] == "finished"
 
 
-def _pending(runs: list[SweepRun]) -> list[SweepRun]:
-    return [run for run in runs if run.status()[0] not in ("finished", "running")]
+def _is_pending(run: SweepRun) -> bool:
+    return run.status()[0] not in ("finished", "running")
 
 
-def _train(groups: list[list[SweepRun]], config: ReproduceConfig, folder: Path) -> int | None:
+def _train(rows: list[list[SweepRun]], config: ReproduceConfig, folder: Path) -> int | None:
     """Say how long the runs will take, and train them. Returns the signal that stopped that."""
+    groups = [pending for row in rows if (pending := list(filter(_is_pending, row)))]
     runs = [run for group in groups for run in group]
     device = pick_device(LoopConfig(device=config.device))
     # APPO's workers fill all the cores, and a batch of runs fills a GPU.
@@ -82,7 +83,16 @@ def _train(groups: list[list[SweepRun]], config: ReproduceConfig, folder: Path) 
         sweep_dir=str(folder / "jobs"),
         max_parallel=config.max_parallel if on_slurm else processes,
     )
+    if device.type == "cpu":  # Runs gain nothing from sharing a core, so every row gets one early.
+        return launch(_seed_by_seed(rows), sweep)
     return launch([as_one_command(batch) for batch in batches_of(runs, sweep)], sweep)
+
+
+def _seed_by_seed(rows: list[list[SweepRun]]) -> list[SweepRun]:
+    """Order the pending runs so that every row's first seed comes before any row's second."""
+    turns = [(place, run) for runs in rows for place, run in enumerate(runs)]
+    pending = [turn for turn in turns if _is_pending(turn[1])]
+    return [run for _, run in sorted(pending, key=lambda turn: turn[0])]
 
 
 def _measure(paper: Paper, planned: PlannedRow, config: ReproduceConfig, folder: Path) -> Measured:
