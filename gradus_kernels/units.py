@@ -10,7 +10,7 @@ Compiled functions take a unit as an argument, and are compiled once for each un
 import ctypes
 import sys
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 from llvmlite import ir
@@ -35,6 +35,7 @@ from gradus_kernels.vectors import (
 )
 
 _LINE = 4 * LANES  # The bytes in one row of a panel.
+_BY_DESCRIPTION: dict[str, "Unit"] = {}
 
 
 class Tile(NamedTuple):
@@ -72,9 +73,10 @@ class Unit:
     is_scaled = False  # Whether each row or column of an operand is scaled before it is rounded.
     sum_type = ir.FloatType()
 
-    @property
+    @cached_property
     def _numba_type_(self) -> "UnitType":
-        return UnitType(self)
+        _BY_DESCRIPTION[repr(self)] = self
+        return UnitType(repr(self))
 
     def rounded(self, builder: Any, vector: Any) -> Any:
         """Emit words whose low halves are the vector's values in the unit's 16-bit format."""
@@ -146,7 +148,9 @@ class IntegerUnit(Unit):
     def accumulate(self, builder: Any, sums: Any, left: Any, right: Any) -> Any:
         name = "llvm.x86.avx2.pmadd.wd" if self.lanes == 8 else "llvm.x86.avx512.pmaddw.d.512"
         halves = (builder.bitcast(x, ir.VectorType(I16, 2 * self.lanes)) for x in (left, right))
-        return builder.add(sums, call(builder, name, sums.type, *halves))
+        sums = builder.add(sums, call(builder, name, sums.type, *halves))
+        # An empty instruction keeps LLVM from reordering the sums, which would spill registers.
+        return builder.asm(ir.FunctionType(sums.type, [sums.type]), "", "=v,0", [sums], True)
 
 
 class Bfloat16Unit(Unit):
@@ -212,11 +216,11 @@ def _after(builder: Any, start: Any, stride: Any, count: int, offset: int = 0) -
 
 
 class UnitType(types.Dummy):  # type: ignore[misc]
-    """Numba's type of a unit. The type says everything, so the value is empty."""
+    """Numba's type of a unit. It holds only a description, since Numba's cache stores types."""
 
-    def __init__(self, unit: Unit) -> None:
-        self.unit = unit
-        super().__init__(repr(unit))
+    @property
+    def unit(self) -> Unit:
+        return _BY_DESCRIPTION[self.name]
 
 
 register_model(UnitType)(models.OpaqueModel)
