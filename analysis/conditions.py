@@ -13,23 +13,11 @@ from typing import Any
 
 from analysis.runs import Run
 from envs.families import short_name
+from run_store.flag_kinds import kind_of
 
 MIN_RUNS = 5
-# Settings that say where and how fast a run goes, or what it records, and not what it learns.
-_INCIDENTAL = re.compile(
-    r"seed(num|_index)?|hwid|exppath|tempconfig|logger\..*|xpid|log_dir|train_dir|experiments_root|env_name|task|device|no_cuda|num_threads|verbose"
-    r"|env_workers|compile|amp|batched|.*checkpoint.*|(log|weight_log|save|archive|screenshot|test|experiment_summaries)_interval"
-    r"|log_(grad_norm|action_complexity)|(final_)?num_test_seeds|test_(env_names|num_.*)|.*wandb.*"
-    r"|save_every_sec|general\.(seed|exp_name|logdir)|environment\.(name|task\.name)|hardware\..*"
-)
-
-_BUDGETS = (
-    "num_env_steps",
-    "num_student_updates",
-    "train_for_env_steps",
-    "train_for_seconds",
-    "trainer.total_timesteps",
-)
+# The runs of one condition may differ in these, which name their environment.
+_ENVIRONMENT_FLAGS = ("env_name", "task", "environment.task.name")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,8 +55,23 @@ def group(runs: Sequence[Run], defaults: Mapping[str, Any] | None = None) -> lis
 
 
 def settings(run: Run) -> dict[str, Any]:
-    """Return the settings of a run that can affect what it learns."""
-    return {name: x for name, x in run.args.items() if not _INCIDENTAL.fullmatch(name)}
+    """Return the settings of a run that can affect what it learns.
+
+    A setting or a plug-in that was changed during training has all of its values, so that the run
+    is not taken for one that always had the last.
+    """
+    found = {
+        name: value
+        for name, value in run.args.items()
+        if kind_of(name) in ("training", "budget") and name not in _ENVIRONMENT_FLAGS
+    }
+    for start in reversed([each for each in run.meta.get("starts", []) if each.get("step")]):
+        for name, (old, _) in start.get("changes", {}).items():
+            if name in found and kind_of(name) == "training":
+                found[name] = f"{old} then {found[name]}"
+        for name, (old, new) in start.get("changed_code", {}).items():
+            found[name] = f"{old} then {found.get(name, new)}"
+    return found
 
 
 def differences(runs: Sequence[Run]) -> dict[str, list[Any]]:
@@ -99,8 +102,9 @@ def cautions(conditions: Sequence[Condition]) -> Iterator[str]:
             )
         for run in condition.runs:
             starts = run.meta.get("starts", [])
-            changes = (name for start in starts for name in start.get("changes", {}))
-            if changed := [n for n in changes if not (_INCIDENTAL.fullmatch(n) or n in _BUDGETS)]:
+            changes = [name for start in starts for name in start.get("changes", {})]
+            changes += [name for start in starts for name in start.get("changed_code", {})]
+            if changed := [name for name in changes if kind_of(name) == "training"]:
                 yield f"{run.name} changed {join_names(changed)} when it was resumed."
     yield from _code_cautions(conditions)
     if not budgets_are_equal(conditions):

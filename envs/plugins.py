@@ -12,8 +12,8 @@ import re
 import sys
 import traceback
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from functools import cache
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from importlib import import_module, util
 from itertools import takewhile
 from pathlib import Path
@@ -26,6 +26,18 @@ from gradus_errors import InputError
 DESIGN_FLAGS = ("ued_generator", "ued_editor", "ued_parents", "ued_method")
 ALLOWED: set[str] = set()
 _NAME = re.compile(r"(.+\.py|[A-Za-z_][\w.]*):[\w./-]+")
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Imported:
+    """A plug-in's module, with its files and their hash at the time of the import."""
+
+    module: ModuleType
+    files: list[Path]
+    sha256: str | None
+
+
+_IMPORTED: dict[str, _Imported] = {}  # The key is the file or the module in a plug-in's name.
 
 
 def is_plugin(name: str) -> bool:
@@ -43,8 +55,14 @@ def full_spec(name: str) -> str:
 
 
 def allow(name: str) -> str:
-    """Permit a plug-in to be imported, and return its full name."""
+    """Permit a plug-in to be imported, and return its full name.
+
+    If this process has imported the plug-in and its files have changed since, it is imported anew.
+    """
     ALLOWED.add(spec := full_spec(name))
+    source = spec.rpartition(":")[0]
+    if source in _IMPORTED and _IMPORTED[source].sha256 != _hash(_files_of(source)):
+        _forget(source)
     return spec
 
 
@@ -61,7 +79,10 @@ def module_of(spec: str) -> ModuleType:
             "train, or with --plugins in eval."
         )
     with as_input_error(spec, "cannot be imported"):
-        return _import(spec.rpartition(":")[0])
+        if (source := spec.rpartition(":")[0]) not in _IMPORTED:
+            module, files = _import(source), _files_of(source)
+            _IMPORTED[source] = _Imported(module=module, files=files, sha256=_hash(files))
+        return _IMPORTED[source].module
 
 
 def load(spec: str) -> Any:
@@ -107,16 +128,28 @@ def require_arguments(spec: str, *names: str) -> None:
 def source_hash(spec: str) -> str | None:
     """Return a SHA-256 of the code's file and of the files beside it that it imports.
 
-    No code is run. The result is None for a missing file, or a module that is not yet imported.
+    No code is run. Code that a command has named is hashed as it was when it was imported, since
+    that is what runs. The result is None for a missing file, or a module that is not yet imported.
     """
     source = spec.rpartition(":")[0]
+    files = _files_of(source)
+    is_running = files and spec in ALLOWED and source in _IMPORTED
+    return _IMPORTED[source].sha256 if is_running else _hash(files)
+
+
+def _files_of(source: str) -> list[Path]:
     file = source if source.endswith(".py") else getattr(sys.modules.get(source), "__file__", None)
     if file is None or not os.path.isfile(file):
-        return None
+        return []
     files = [Path(file)]
     for path in files:  # The list grows as imports are found.
         files += [new for new in _local_imports(path, files[0].parent) if new not in files]
-    return hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()
+    return files
+
+
+def _hash(files: list[Path]) -> str | None:
+    content = b"".join(path.read_bytes() for path in files)
+    return hashlib.sha256(content).hexdigest() if files else None
 
 
 def _local_imports(path: Path, home: Path) -> list[Path]:
@@ -166,7 +199,17 @@ def as_input_error(
         raise InputError(f"{spec} {what}{where}: {type(error).__name__}: {error}") from error
 
 
-@cache
+def _forget(source: str) -> None:
+    """Drop a plug-in's modules and their bytecode, which Python may not see to be out of date."""
+    files = {str(path) for path in _IMPORTED.pop(source).files}
+    for name, module in list(sys.modules.items()):
+        if getattr(module, "__dict__", {}).get("__file__") in files:
+            del sys.modules[name]
+    for file in files:
+        with suppress(OSError):
+            os.remove(util.cache_from_source(file))
+
+
 def _import(source: str) -> ModuleType:
     if not source.endswith(".py"):
         # An installed command does not search the working directory. It goes last, so that it

@@ -144,7 +144,9 @@ def test_the_python_page_runs(project, monkeypatch):
     for code in re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.S):
         exec(code.replace("num_episodes=100", "num_episodes=1"), names)
     assert names["done"]
-    assert {path.parent.name for path in project.glob("*/model.tar")} == {"latest", "surprise"}
+    stored = {path.parent.resolve() for path in project.glob("*/model.tar")}
+    assert stored == {names["run"].path, project / "surprise"}
+    assert (project / "latest").resolve() == names["run"].path
 
 
 def test_every_link_in_the_docs_leads_somewhere():

@@ -48,7 +48,7 @@ class GridConfig:
 
 def trials(config: GridConfig) -> list[dict[str, str]]:
     """Return the checked flags of every run. Trial i adds i to the seed and `_i` to the name."""
-    path = _find(config)
+    path = find_grid(config)
     grid, prefix = _read(path)
     if math.prod(map(len, grid.values())) * config.num_trials > MAX_COMMANDS:
         raise InputError(f"{path} makes over {MAX_COMMANDS:,} commands. Split it.")
@@ -82,7 +82,8 @@ def trials(config: GridConfig) -> list[dict[str, str]]:
     ]
 
 
-def _find(config: GridConfig) -> Path:
+def find_grid(config: GridConfig) -> Path:
+    """Return the file of the grid that `--json` names."""
     folder = expand(config.dir) if config.dir else CONFIGS
     name = expand(config.json.removesuffix(".json") + ".json")
     for path in (folder / name, name):

@@ -1,20 +1,39 @@
 """Plans the runs of a sweep, and reports the status of each."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from arguments import parse_any
+from envs.config import ADJUSTABLE_FLAGS
 from gradus_errors import InputError
 from run_store.config import expand
+from run_store.flag_kinds import kind_of
 from run_store.lock import is_locked
 from run_store.meta import read_meta
 from train_scripts.experiment_lists import experiments
-from train_scripts.grids import trials
+from train_scripts.grids import CONFIGS, find_grid, trials
 from train_scripts.sweep_config import SweepConfig
+from training.config.command_lines import named_folder
+from training.config.finding import other_seeds
+from training.config.settings import Settings
+from training.config.stored_changes import (
+    flags_ever_given,
+    is_up_to_date,
+    refuse_any,
+    training_differences,
+)
+from training.config.typed_flags import first_look
 from training.off_policy.settings import OffPolicySettings
+from training.runtime.command_line import without_flag
+
+_MIXED = (
+    "would mix two settings under one name. Give the old value again, put the setting in the runs' "
+    "names, or use another --log_dir."
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,24 +51,16 @@ class SweepRun:
     def status(self) -> tuple[str, int]:
         """Return the run's status and its number of steps so far.
 
-        A finished run whose budget has since been raised counts as `stopped`.
+        A finished run whose budget has since been raised, or whose tests have changed, counts as
+        `stopped`.
         """
         meta = read_meta(self.folder) or {}
-        status, flags = meta.get("status", "not started"), self.settings.as_flags()
-        budgets = (
-            "num_env_steps",
-            "num_student_updates",
-            "train_for_env_steps",
-            "train_for_seconds",
-            "trainer.total_timesteps",
-        )
+        status = meta.get("status", "not started")
         if is_locked(self.folder):
             status = "running"
         elif status == "running":
             status = "killed"
-        elif status == "finished" and any(
-            flags[k] > meta["args"].get(k, 0) for k in budgets if k in flags
-        ):
+        elif status == "finished" and not is_up_to_date(self.settings):
             status = "stopped"
         return status, meta.get("step", 0)
 
@@ -84,10 +95,13 @@ def plan(config: SweepConfig, extra: Sequence[str]) -> list[SweepRun]:
         flags = [each | {"hwid": str(config.hwid)} for each in found]
     else:
         raise InputError("--config and --explist go together. Give both.")
-    runs = [
-        plan_run([*(f"--{name}={value}" for name, value in each.items()), *extra], config.sweep_dir)
-        for each in flags
-    ]
+    is_shipped = bool(config.json) and CONFIGS in find_grid(config).parents
+    runs = []
+    for each in flags:
+        words = [*(f"--{name}={value}" for name, value in each.items()), *extra]
+        runs.append(plan_run(words, config.sweep_dir, first_look(extra if is_shipped else words)))
+        if not config.status:
+            _refuse_dropped_settings(runs[-1])
     if len({run.folder for run in runs}) < len(runs):
         raise InputError(
             "Two runs would share a folder. Do not give a name or a seed index after --."
@@ -95,12 +109,40 @@ def plan(config: SweepConfig, extra: Sequence[str]) -> list[SweepRun]:
     return runs
 
 
-def plan_run(words: list[str], sweep_dir: str) -> SweepRun:
-    """Check one command line of `train`, and choose a file in `sweep_dir` for its output."""
+def plan_run(words: list[str], sweep_dir: str, chosen: Collection[str] = ()) -> SweepRun:
+    """Check one command line of `train`, and choose a file in `sweep_dir` for its output.
+
+    A stored run must have the settings that `words` give. A new trial takes the settings of the
+    trials that are stored, so that all are seeds of one experiment.
+
+    Args:
+        chosen: The flags that the user gave. Of the others, which come from a shipped grid, a
+            stored run keeps its own loop, and its own behaviour for any that is newer than the run.
+    """
+    folder = named_folder(words)
+    stored = folder if read_meta(folder) else next(iter(other_seeds(folder).values()), None)
+    if stored:
+        known = (read_meta(stored) or {})["args"].keys() - {"batched"}
+        for flag in Settings.BEFORE_THEY_EXISTED.keys() - known - set(chosen):
+            words = [word for word in words if not word.startswith(f"--{flag}=")]
+        words = words if stored == folder else [*words, f"--like={stored.absolute()}"]
     settings = parse_any(words)
+    changes = training_differences(settings, folder)
+    refuse_any({k: x for k, x in changes.items() if k not in ADJUSTABLE_FLAGS}, folder, _MIXED)
     path = settings.folder.path.absolute()
     name = f"{path.name}-{hashlib.sha256(bytes(path)).hexdigest()[:8]}.log"
     return SweepRun(words=words, settings=settings, output=expand(sweep_dir).absolute() / name)
+
+
+def _refuse_dropped_settings(run: SweepRun) -> None:
+    """Refuse a stored run that was given a setting which the sweep no longer gives."""
+    given = first_look(run.words)
+    stored = expand(given["like"]) if "like" in given else run.folder
+    if dropped := {k for k in flags_ever_given(stored) - given.keys() if kind_of(k) == "training"}:
+        with TemporaryDirectory() as empty:
+            fresh = parse_any([*without_flag(run.words, "--like"), f"--log_dir={empty}"])
+        changes = training_differences(fresh, stored)
+        refuse_any({k: x for k, x in changes.items() if k in dropped}, stored, _MIXED)
 
 
 def try_simulators(runs: Sequence[SweepRun]) -> None:

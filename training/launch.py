@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from envs.families import DESIGNED_MAZES, MAZES, resolve
+from run_store.unnamed import link_if_unnamed
 from training.batched.command_line import plan_runs
 from training.config.command_lines import parse, parse_appo
 from training.config.settings import Settings
@@ -29,6 +30,7 @@ def _on_policy(argv: Sequence[str] | None) -> Iterator[tuple["Outcome", bool]]:
         if isinstance(outcome, FloatingPointError):
             diverged.append(str(outcome))
         else:
+            link_if_unnamed(settings.folder)
             yield outcome, not settings.loop.disable_checkpoint
     if diverged:
         raise FloatingPointError("\n".join(diverged))
@@ -50,7 +52,9 @@ def _appo(argv: Sequence[str] | None) -> Iterator[tuple["Outcome", bool]]:
     _name_idle(arguments.idle)
     from training.appo.loop import train
 
-    yield train(arguments.settings), True
+    outcome = train(arguments.settings)
+    link_if_unnamed(arguments.settings.folder)
+    yield outcome, True
 
 
 def _off_policy(argv: Sequence[str] | None) -> Iterator[tuple["Outcome", bool]]:
@@ -59,7 +63,9 @@ def _off_policy(argv: Sequence[str] | None) -> Iterator[tuple["Outcome", bool]]:
     from training.off_policy.loop import train
 
     for settings in runs:
-        yield train(settings), True
+        outcome = train(settings)
+        link_if_unnamed(settings.folder)
+        yield outcome, True
 
 
 # Each function yields, for each run of the command, how it ended and whether it can resume.

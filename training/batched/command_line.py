@@ -7,11 +7,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from gradus_errors import InputError
-from run_store.config import FolderConfig, expand
+from run_store.config import expand
 from run_store.meta import read_meta
 from run_store.text import read_text
 from training.batched.config import MAX_RUNS, BatchConfig
 from training.batched.planning import with_fastest_loop
+from training.config.command_lines import batch_folder
+from training.config.finding import other_seeds
 from training.config.flags import Section
 from training.config.idle_flags import idle_flags
 from training.config.sections import LoopConfig
@@ -40,13 +42,14 @@ def plan_runs(argv: Sequence[str] | None, parse: Callable[[list[str]], Any]) -> 
     if batch.runs_file:
         commands = [[*own, *words, "--runs_file="] for own in _read_runs(batch.runs_file)]
     else:
-        commands = [_numbered(words, index, parse) for index in range(batch.num_runs)] or [words]
+        commands = _numbered(words, batch.num_runs) if batch.num_runs else [words]
 
     runs, idle, notices = [], set(), []
     for command in commands:
         arguments, given = parse(command), first_look(command)
         several = bool(batch.num_runs or batch.runs_file)
-        settings, notice = with_fastest_loop(arguments.settings, given, several=several)
+        chosen = {*given, "batched"} if given.get("like") else given  # A seed keeps its run's loop.
+        settings, notice = with_fastest_loop(arguments.settings, chosen, several=several)
         notices += filter(None, [notice])
         runs.append(settings)
         idle |= {*arguments.idle, *(idle_flags(settings) & given.keys())}
@@ -55,15 +58,28 @@ def plan_runs(argv: Sequence[str] | None, parse: Callable[[list[str]], Any]) -> 
     return PlannedRuns(runs=runs, idle=sorted(idle), notices=notices)
 
 
-def _numbered(words: list[str], index: int, parse: Callable[[list[str]], Any]) -> list[str]:
-    """The flags of run `index` of `--num_runs`. Without `--seed`, a stored run keeps its own."""
-    named = first_look(words)
-    xpid = named.get("xpid") or named.get("experiment") or FolderConfig().xpid
-    own = [*words, "--num_runs=0", f"--xpid={xpid}_{index}"]
-    if "seed" not in named and read_meta(parse(own).settings.folder.path):
-        return own
-    seed = Section("", "", LoopConfig).build({k: x for k, x in named.items() if k == "seed"}).seed
-    return [*own, f"--seed={seed + index}"]
+def _numbered(words: list[str], count: int) -> list[list[str]]:
+    """Return the flags of each run of `--num_runs`.
+
+    Without `--seed`, a stored run keeps its own. A new run beside stored ones takes their settings,
+    and goes on with their seeds.
+    """
+    named, folder = first_look(words), batch_folder(words)
+    stored = other_seeds(expand(folder.log_dir) / f"{folder.xpid}_0")
+    seeds = {index: (read_meta(run) or {})["args"].get("seed", 0) for index, run in stored.items()}
+    first = Section("", "", LoopConfig).build({k: x for k, x in named.items() if k == "seed"}).seed
+    if stored and "seed" not in named:
+        first = max(0, seeds[min(seeds)] - min(seeds))
+    commands = []
+    for index in range(count):
+        own = ["--num_runs=0", f"--log_dir={folder.log_dir}", f"--xpid={folder.xpid}_{index}"]
+        if index not in stored:
+            is_taken = first + index in seeds.values()
+            seeds[index] = max(seeds.values()) + 1 if is_taken else first + index
+            own += [f"--like={stored[min(stored)]}"] if stored else []
+        seed = first + index if index in stored and "seed" in named else seeds[index]
+        commands.append([*words, *own, f"--seed={seed}"])
+    return commands
 
 
 def _read_runs(name: str) -> list[list[str]]:

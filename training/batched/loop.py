@@ -19,6 +19,7 @@ from training.batched.config import BatchConfig
 from training.batched.planning import compatible_groups, obstacle_to_batching, split_to_fit
 from training.config.checks import check_together
 from training.config.settings import Settings
+from training.config.stored_changes import check_result_belongs, is_up_to_date
 from training.on_policy.design_experiment import DesignExperiment
 from training.on_policy.reporter import Reporter
 from training.on_policy.rollback import Rollback
@@ -47,12 +48,13 @@ def train_runs(
     """
     for settings in runs:
         check_together(settings)
+        check_result_belongs(settings)
         if obstacle := obstacle_to_batching(settings):
             raise InputError(f"The batched loop does not support {obstacle}. Set --batched False.")
     ended: dict[Settings, Outcome | FloatingPointError] = {
         settings: _stored_outcome(settings) for settings in runs
     }
-    batches = batches_that_fit([settings for settings in runs if not _is_finished(settings)])
+    batches = batches_that_fit([settings for settings in runs if not is_up_to_date(settings)])
     with PromptStop() as stop:
         for batch in batches:
             if stop.number is None:
@@ -83,17 +85,8 @@ def batches_that_fit(runs: Sequence[Settings]) -> list[Sequence[Settings]]:
     return batches
 
 
-def _is_finished(settings: Settings) -> bool:
-    meta, flags = read_meta(settings.folder.path) or {}, settings.as_flags()
-    budgets = ("num_env_steps", "num_student_updates")
-    return meta.get("status") == "finished" and all(flags[k] == meta["args"][k] for k in budgets)
-
-
 def _stored_outcome(settings: Settings) -> Outcome:
-    meta = read_meta(settings.folder.path) or {}
-    return Outcome(
-        folder=settings.folder.path, steps=meta.get("step", 0), results=meta.get("results", {})
-    )
+    return Outcome.of(settings.folder.path, read_meta(settings.folder.path) or {})
 
 
 @contextmanager

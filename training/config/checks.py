@@ -11,13 +11,13 @@ from gradus_errors import InputError
 from level_replay.config import UNSCORED
 from methods.config import HAS_DESIGNER, SHORTHANDS
 from models.config import NetworkConfig
+from run_store.flag_kinds import kind_of
 from training.config.flags import refuse_first
 from training.config.idle_flags import idle_flags, strategies
 from training.config.sections import PluginConfig
 from training.config.settings import Settings, flags_of
 
 MAX_ROLLOUT = 2**24  # In steps. It is a thousand times the published size.
-_LOCATION_FLAGS = ("log_dir", "xpid", "train_dir", "experiments_root", "general.logdir")
 
 # A resumed run must keep these. Its weights, open episodes, scores or held-out claim rest on them.
 _FIXED_FOR_A_RUN = (
@@ -235,7 +235,7 @@ def changed_settings(
     changes = {
         name: [stored[name], value]
         for name, value in flags.items()
-        if name in stored and stored[name] != value and name not in _LOCATION_FLAGS
+        if name in stored and stored[name] != value and kind_of(name) != "place"
     }
     for name, (old, new) in changes.items():
         if name in fixed:

@@ -3,24 +3,28 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from pydantic import TypeAdapter
 
 from envs.plugins import is_plugin
-from run_store.config import expand
+from run_store.config import FolderConfig, expand
 from training.appo.settings import APPOSettings
 from training.config.checks import changes_since, check_together
 from training.config.idle_flags import idle_flags
-from training.config.loop_choice import pick_loop
+from training.config.loop_choice import SETTINGS_OF, pick_loop
+from training.config.naming import with_place
 from training.config.parser import Alias, Parser, Vocabulary
 from training.config.plugin_flags import admit, own_flags, with_values
-from training.config.precedence import layered, settings_for_run
+from training.config.precedence import folder_of, layered, settings_for_run
 from training.config.settings import SECTIONS, Settings
 from training.config.slow_start import slow_start_notices
+from training.config.start import START
+from training.config.stored_changes import check_result_belongs
 from training.config.typed_flags import first_look
 from training.config.user_files import read_config
-from training.off_policy.command_line import parse_runs
+from training.off_policy.command_line import given_values, parse_runs
 from training.off_policy.settings import OffPolicySettings
 from training.runtime.command_line import notify_once
 
@@ -80,15 +84,29 @@ def parse(argv: Sequence[str] | None = None, *, quiet: bool = False) -> Argument
 
     Unless `quiet`, this prints a notice if the network will take long to build.
     """
-    given = _given(ON_POLICY, build_parser(), argv)
-    if given.get("seed_path"):
-        given["seed_path"] = str(expand(given["seed_path"]).absolute())
-
+    given = with_place(Settings, _given(ON_POLICY, build_parser(), argv))
     settings, stored = settings_for_run(Settings, given)
     changes_since(stored, settings)
+    check_result_belongs(settings)
     check_together(settings)
     notify_once([] if quiet else slow_start_notices(settings.as_flags(), idle_flags(settings)))
     return Arguments(settings=settings, idle=sorted(idle_flags(settings) & given.keys()))
+
+
+def named_folder(argv: Sequence[str]) -> Path:
+    """Return the folder of a command's first run, without comparing the command with that run."""
+    loop = pick_loop(argv)
+    kind, vocabulary = SETTINGS_OF[loop], ASYNCHRONOUS if loop == "appo" else ON_POLICY
+    if loop == "off_policy":
+        given = given_values(argv)[0]
+    else:
+        given = _given(vocabulary, vocabulary.parser(_TRAIN, _FLAT_CONFIG), argv)
+    return folder_of(kind, with_place(kind, given)).path
+
+
+def batch_folder(argv: Sequence[str]) -> FolderConfig:
+    """Return the folder and the name to which the runs of `--num_runs` add their index."""
+    return folder_of(Settings, with_place(Settings, _given(ON_POLICY, build_parser(), argv), "_0"))
 
 
 def parse_appo(
@@ -96,8 +114,9 @@ def parse_appo(
 ) -> Arguments[APPOSettings]:
     """Parse and check the command line of an APPO run."""
     given = _given(ASYNCHRONOUS, ASYNCHRONOUS.parser(_TRAIN, _FLAT_CONFIG), argv)
-    settings, stored = settings_for_run(APPOSettings, given)
+    settings, stored = settings_for_run(APPOSettings, with_place(APPOSettings, given))
     settings.changes_since(stored)
+    check_result_belongs(settings)
     settings.check()
     notify_once([] if quiet else slow_start_notices(settings.as_flags(), settings.idle_flags()))
     return Arguments(settings=settings, idle=sorted(settings.idle_flags() & given.keys()))
@@ -113,7 +132,8 @@ def _given(vocabulary: Vocabulary, parser: Parser, argv: Sequence[str] | None) -
         named.setdefault("score", named["level_replay_strategy"])
     in_file = read_config(expand(named["config"])) if named.get("config") else []
     specs = admit({flag: text for flag, text in named.items() if flag in vocabulary.flags})
-    own = own_flags(specs, [*vocabulary.flags, *vocabulary.aliases, "config", "help"])
+    of_command = ["config", "help", *(flag.name for flag in START.flags())]
+    own = own_flags(specs, [*vocabulary.flags, *vocabulary.aliases, *of_command])
     parser.add_plain("The settings of your own code", own)
     namespace = parser.read(argv)
     given: dict[str, Any] = {key: text for key, text in in_file if key in own}
@@ -124,6 +144,8 @@ def _given(vocabulary: Vocabulary, parser: Parser, argv: Sequence[str] | None) -
     values = {name: given.pop(name) for name in own if name in given}
     if own:
         given["plugin_settings"] = partial(with_values, own, values, given.get("plugin_settings"))
+    if given.get("seed_path"):
+        given["seed_path"] = str(expand(given["seed_path"]).absolute())
     return given | specs
 
 

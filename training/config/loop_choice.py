@@ -5,9 +5,11 @@ from typing import Any, Literal
 
 from envs.families import resolve
 from envs.robots.catalogue import TASKS
-from run_store.config import FolderConfig
+from gradus_errors import InputError
+from run_store.config import FolderConfig, expand
 from run_store.meta import read_meta
 from training.appo.settings import APPOSettings
+from training.config.finding import find_run, other_seeds
 from training.config.flags import Section
 from training.config.settings import Settings
 from training.config.typed_flags import first_look
@@ -32,7 +34,8 @@ _LOOP_OF_LEARNER: dict[str, Loop] = {
 def pick_loop(argv: Sequence[str] | None = None) -> Loop:
     """Return the loop of the learner that `--algo` names, or else the environment's usual loop.
 
-    Robots are trained off-policy, Doom by APPO, and everything else on-policy.
+    Robots are trained off-policy, Doom by APPO, and everything else on-policy. A command that
+    names neither a learner nor an environment takes the loop of the stored run that it names.
     """
     given = first_look(argv)
     env_name = given.get(TASK) or given.get("env_name")
@@ -40,6 +43,8 @@ def pick_loop(argv: Sequence[str] | None = None) -> Loop:
         return "off_policy" if "agent.type" in given else _LOOP_OF_LEARNER.get(algo, "on_policy")
     if TASK in given or env_name in TASKS:
         return "off_policy"
+    if env_name is None and (stored := _named_run(given)):
+        return loop_of(stored)
     on_doom = env_name is not None and resolve(env_name).family.has_tasks
     return _as_released(given, "appo" if on_doom else "on_policy")
 
@@ -48,6 +53,23 @@ def loop_of(stored: Mapping[str, Any]) -> Loop:
     """Return the loop that trained a run, from the flags that the run stored."""
     loops = (loop for loop, kind in SETTINGS_OF.items() if kind.describes(stored))
     return next(loops, "on_policy")
+
+
+def _named_run(given: Mapping[str, str]) -> Mapping[str, Any] | None:
+    """Return the stored flags of the run that a command names, if there is one."""
+    if given.get("like"):
+        return (read_meta(expand(given["like"])) or {}).get("args")
+    name = given.get("xpid") or given.get("experiment")
+    if not name or given.keys() & {"train_dir", "experiments_root", "num_runs", "runs_file"}:
+        return None
+    found, batch = (find_run(each, given.get("log_dir")) for each in (name, f"{name}_0"))
+    if batch and not found:
+        count = max(other_seeds(expand(batch.home) / f"{name}_0")) + 1
+        raise InputError(
+            f"There is no run {name} in {batch.home}, but there is {name}_0. Add --num_runs "
+            f"{count} to resume those runs, or --env_name to start a new one."
+        )
+    return found.flags if found else None
 
 
 def _as_released(given: Mapping[str, str], usual: Loop) -> Loop:

@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 
 from gradus_errors import InputError
 from training.config.flags import Flag, Section
+from training.config.start import START
 
 
 @dataclass(frozen=True)
@@ -135,7 +136,7 @@ class Vocabulary:
         """Build the parser of `train` for this loop."""
         parser = Parser("gradus train", description)
         parser.add_argument("--config", metavar="FILE", help=config_help)
-        for section in self.sections:
+        for section in (*self.sections, START):
             parser.add_section(section)
         group, flags = parser.add_argument_group("Other names"), self.flags
         for name, alias in self.aliases.items():

@@ -7,8 +7,11 @@ from typing import Any
 
 from gradus_errors import InputError
 from run_store.config import expand
+from training.config.finding import other_seeds
+from training.config.naming import with_place
 from training.config.parser import Alias, Vocabulary
-from training.config.precedence import settings_for_run
+from training.config.precedence import folder_of, settings_for_run
+from training.config.stored_changes import check_result_belongs
 from training.config.yaml_trees import read_tree
 from training.off_policy.settings import TASK, OffPolicySettings
 
@@ -45,17 +48,23 @@ def read_settings_file(path: Path) -> dict[str, str]:
     return values
 
 
-def parse_runs(argv: Sequence[str] | None) -> tuple[list[OffPolicySettings], list[str]]:
-    """Return the settings of each of a command's runs, and the typed flags that have no effect."""
+def given_values(argv: Sequence[str] | None) -> tuple[dict[str, str], set[str]]:
+    """Return the values of `--config` and of the typed flags, and the names of the typed ones."""
     description = "Train SAC, TD3 or DDPG on a robot. Run the same command again to resume."
     namespace = OFF_POLICY.parser(description, "The original's YAML file.").read(argv)
     typed = dict(OFF_POLICY.canonical(name, text) for name, text in namespace.pairs)
     in_file = read_settings_file(expand(namespace.config)) if namespace.config else {}
-    given = in_file | typed
-    first = filled_in(given)
+    filled_in(in_file | typed)
+    return in_file | typed, set(typed)
+
+
+def parse_runs(argv: Sequence[str] | None) -> tuple[list[OffPolicySettings], list[str]]:
+    """Return the settings of each of a command's runs, and the typed flags that have no effect."""
+    given, typed = given_values(argv)
+    given, first = with_place(OffPolicySettings, given), filled_in(given)
     indices = range(first.folder.seed_index, first.folder.seed_index + first.launch.seednum)
     runs = [_one_run(given, first.folder.seed, index) for index in indices]
-    return runs, sorted(runs[0].idle_flags() & typed.keys())
+    return runs, sorted(runs[0].idle_flags() & typed)
 
 
 def filled_in(given: Mapping[str, Any]) -> OffPolicySettings:
@@ -70,10 +79,16 @@ def filled_in(given: Mapping[str, Any]) -> OffPolicySettings:
 
 
 def _one_run(given: Mapping[str, Any], seed: str, index: int) -> OffPolicySettings:
-    """Run `index` adds its index to the seed. With a random seed, a stored run keeps its own."""
+    """Run `index` adds its index to the seed. With a random seed, a stored run keeps its own.
+
+    A new run takes the settings of the runs that are already stored under its name.
+    """
     own = {name: value for name, value in given.items() if name != "general.seed"}
     own |= {"seed_index": index} | ({} if seed == "random" else {"general.seed": int(seed) + index})
+    if stored_seeds := other_seeds(folder_of(OffPolicySettings, own).path):
+        own.setdefault("like", str(stored_seeds[max(stored_seeds)]))
     settings, stored = settings_for_run(OffPolicySettings, own)
     settings.changes_since(stored)
+    check_result_belongs(settings)
     settings.check()
     return settings

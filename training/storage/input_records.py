@@ -28,6 +28,7 @@ class InputRecords:
         inputs: Everything that the run has ever been given, with the files in use last.
         columns: The name in the log of each environment in a file, by its full name.
         command: The command line that trains this run, or None if it was started from Python.
+        changed_code: The old and the new hash of each plug-in that has changed, by its name.
         notices: What the user should know about files that changed, or cannot be checked.
     """
 
@@ -38,7 +39,8 @@ class InputRecords:
         self._copies: dict[Path, bytes] = {}
         self.inputs = list(stored_inputs.inputs)
         self.columns: dict[str, str] = {}
-        self.notices = stored_inputs.changed_code(stored, flags)
+        self.changed_code = stored_inputs.changed_code(stored, flags)
+        self.notices: list[str] = []
         for flag, source in sources_in(flags):
             if found := describe_input(flag, source):
                 earlier = [

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -103,6 +103,7 @@ def load_policy(checkpoint: Checkpoint, name: str = "agent") -> tuple[Any, Task]
             f"{checkpoint.path} has no {name}, as its method trains none. See --model_name."
         )
     flags = settings.as_flags()
+    _check_code(checkpoint, flags)
     with _reporting_misfits(checkpoint.path):
         task = make_task(settings.env)
         if flags["env_name"] != state["args"]["env_name"] and "task" in state:
@@ -114,8 +115,6 @@ def load_policy(checkpoint: Checkpoint, name: str = "agent") -> tuple[Any, Task]
             notify_once(slow_start_notices(flags, idle_flags(settings)))
             policy = make_policy(settings, task)
         policy.load_state_dict(state[name]["policy"])
-    played = {flag: flags.get(flag) for flag in ("env_name", "network")}
-    notify_once(StoredInputs(checkpoint.path.parent).changed_code(state["args"], played))
     return policy, task
 
 
@@ -139,6 +138,20 @@ def load_trained(path: str | os.PathLike[str], name: str = "agent") -> Trained:
         )
     policy, task = load_policy(checkpoint, name)
     return Trained(settings=checkpoint.settings, task=task, policy=policy, steps=checkpoint.steps)
+
+
+def _check_code(checkpoint: Checkpoint, flags: Mapping[str, Any]) -> None:
+    """Refuse an edited network. An edited environment is just another one to test on."""
+    inputs, stored = StoredInputs(folder := checkpoint.path.parent), checkpoint.state["args"]
+    for name in inputs.changed_code(stored, {"network": flags.get("network")}):
+        raise InputError(
+            f"{name} has changed since {folder} trained with it. Restore the code, or let the run "
+            "take the new code with train --accept_changed_code."
+        )
+    notify_once(
+        f"{name} has changed since {folder} trained on it, so the scores are those of {name}@{new}."
+        for name, (_, new) in inputs.changed_code(stored, {"env_name": flags["env_name"]}).items()
+    )
 
 
 @contextmanager

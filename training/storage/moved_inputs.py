@@ -89,20 +89,39 @@ class StoredInputs:
         is_in_place = record.kind == "code" and new in self._places(record, old)
         return is_in_place or record.sha256 == now.sha256
 
-    def changed_code(self, stored: Mapping[str, Any], flags: Mapping[str, Any]) -> list[str]:
-        """Return a notice for each plug-in in `flags` that differs from what the run last used."""
-        notices = []
+    def changed_code(
+        self, stored: Mapping[str, Any], flags: Mapping[str, Any]
+    ) -> dict[str, list[str]]:
+        """Return the old and the new hash of each plug-in in `flags` that has been edited."""
+        changed = {}
         for flag, old in sources_in(stored):
             record = latest_input(self.inputs, old)
             for new in (source for name, source in sources_in(flags) if name == flag):
-                if record is None or record.kind != "code" or os.path.basename(new) != record.name:
+                if record is None or record.kind != "code" or not self.is_same_file(flag, old, new):
                     continue
                 if (now := describe_input(flag, new)) and now.sha256 != record.sha256:
-                    notices.append(
-                        f"{record.name} has changed since {self.folder} last trained with it: "
-                        f"its hash was {record.sha256[:8]}, and is now {now.sha256[:8]}."
-                    )
-        return list(dict.fromkeys(notices))
+                    changed[record.name] = [record.sha256[:8], now.sha256[:8]]
+        return changed
+
+    def refuse_changed_code(
+        self, stored: Mapping[str, Any], flags: Mapping[str, Any], name_flag: str
+    ) -> None:
+        """Refuse to train with a plug-in that differs from the one that the run last used."""
+        named = with_sources(flags, lambda flag, source: source * _may_run(flag, source))
+        for name, (old, new) in self.changed_code(stored, named).items():
+            raise InputError(
+                f"The run in {self.folder} cannot go on with {name}, which has changed since: its "
+                f"hash was {old}, and is now {new}. Restore the code, start a new run with "
+                f"{name_flag}, or add --accept_changed_code."
+            )
+
+    def has_edited_tests(self, flags: Mapping[str, Any]) -> bool:
+        """Return whether a test maze in `flags` differs from the one that the run last played."""
+        for flag, source in sources_in({"test_env_names": flags.get("test_env_names")}):
+            record, now = latest_input(self.inputs, source), describe_input(flag, source)
+            if record and now and record.sha256 != now.sha256:
+                return True
+        return False
 
     def _locate(self, flag: str, source: str) -> str:
         record = latest_input(self.inputs, source)
@@ -144,6 +163,11 @@ class StoredInputs:
                 f"comma, or name {record.name} again."
             )
         return str(path)
+
+
+def _may_run(flag: str, source: str) -> bool:
+    """False for code that the command has not named, which is refused when it is needed."""
+    return not is_code(flag, source) or plugins.full_spec(source) in plugins.ALLOWED
 
 
 def _below_working_directory(flag: str, source: str) -> str:

@@ -7,7 +7,7 @@ import time
 import uuid
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from datetime import datetime, timezone
 from pathlib import Path
 from typing import Any, Protocol
@@ -24,7 +24,9 @@ from run_store.identity import run_id
 from run_store.inputs import renamed
 from run_store.logs import Logs
 from run_store.meta import mark_failed, provenance, read_meta, write_meta
+from run_store.unnamed import link_if_unnamed
 from run_store.wandb_mirror import WandbMirror, check_installed
+from training.config.stored_changes import check_result_belongs, needs_new_test
 from training.runtime.command_line import notify_once
 from training.storage.input_records import InputRecords
 from training.storage.moved_inputs import StoredInputs
@@ -70,6 +72,12 @@ class Outcome:
     results: dict[str, Any]
     stopped_by: int | None = None
 
+    @classmethod
+    def of(cls, folder: Path, meta: Mapping[str, Any]) -> "Outcome":
+        """Return what a run's metadata says of its steps and its results."""
+        results = _in_one_shape(meta["results"]) if "results" in meta else {}
+        return cls(folder=folder, steps=meta.get("step", 0), results=results)
+
 
 class StoredRun:
     """A run's checkpoints, logs and metadata. Making one loads any checkpoint into `parts`.
@@ -105,6 +113,7 @@ class StoredRun:
         self.start_details: Mapping[str, Any] = {}
         self._parts = {**parts, "tally": self.tally}
         self._checkpoint = self.folder / "model.tar"
+        self._tests_again = False
         self._saved_at = time.monotonic()
         self._log_state = self.logs.state_dict()
         self.meta = read_meta(self.folder) or {}
@@ -117,6 +126,14 @@ class StoredRun:
             self._load()
         elif self.meta.get("status") == "finished":
             self.tally.steps = self.meta["step"]
+        if self.is_finished:
+            check_result_belongs(settings)
+            self._tests_again = needs_new_test(settings)
+        if self._tests_again and self.saved_updates is None:
+            raise InputError(
+                f"{self.folder} has no model.tar to test again. Keep its tests and its code as "
+                "they were, or use another --xpid."
+            )
         if self.logs.exist() and self.saved_updates is None and not self.is_finished:
             raise InputError(
                 f"{self.folder} has logs but no model.tar to go on from. "
@@ -130,8 +147,8 @@ class StoredRun:
 
     @property
     def is_finished(self) -> bool:
-        """True if the run has used its budget and its final results are stored."""
-        return self.meta.get("status") == "finished" and self.is_spent
+        """True if the run has used its budget, and the results of today's tests are stored."""
+        return self.meta.get("status") == "finished" and self.is_spent and not self._tests_again
 
     @property
     def seconds_since_save(self) -> float:
@@ -141,7 +158,8 @@ class StoredRun:
     def running(self, device: torch.device) -> Iterator[None]:
         """Begin the run, close its logs after the block, and mark it as failed on an error."""
         if self.tally.steps and distributed.is_main_rank():
-            print(f"Resuming {self.folder} from step {self.tally.steps:,}.", file=sys.stderr)
+            doing = "Testing" if self._tests_again else "Resuming"
+            print(f"{doing} {self.folder} from step {self.tally.steps:,}.", file=sys.stderr)
         try:
             self.begin(device)
             with closing(self.logs):
@@ -175,6 +193,7 @@ class StoredRun:
         if distributed.is_main_rank():
             notify_once(self._inputs.notices)
             self._inputs.write_copies()
+            link_if_unnamed(self._settings.folder)
         if distributed.is_main_rank() and (short := self.logs.rewind(self._log_state)):
             print(f"Notice: rows are missing from {', '.join(short)}; going on.", file=sys.stderr)
         start = {
@@ -187,6 +206,10 @@ class StoredRun:
             "threads": torch.get_num_threads(),
             **self.start_details,
         }
+        if self._inputs.changed_code:
+            start["changed_code"] = self._inputs.changed_code
+        if self._tests_again:
+            start["earlier_results"], self._tests_again = self.meta.get("results", {}), False
         origin = provenance()
         self.meta = {
             "xpid": self._settings.folder.xpid,
@@ -197,7 +220,8 @@ class StoredRun:
             "starts": [*self.meta.get("starts", []), start | origin],
         }
         self.mark("running")
-        if self.saved_updates is None:
+        # A checkpoint holds the settings too, and `eval` reads them from there.
+        if self.saved_updates is None or start.keys() & {"changed_code", "earlier_results"}:
             self.write()
 
     def write(self, *, archive: str | None = None) -> None:
@@ -226,12 +250,9 @@ class StoredRun:
 
     def outcome(self, signal: int | None) -> Outcome:
         """Describe how the run ended, given the signal that was received, if any."""
-        return Outcome(
-            folder=self.folder,
-            steps=self.tally.steps,
-            results=_in_one_shape(self.meta["results"]) if "results" in self.meta else {},
-            stopped_by=None if self.is_finished else signal,
-        )
+        stopped_by = None if self.is_finished else signal
+        stored = Outcome.of(self.folder, self.meta)
+        return replace(stored, steps=self.tally.steps, stopped_by=stopped_by)
 
     def _load(self) -> None:
         state = load_checkpoint(self._checkpoint)

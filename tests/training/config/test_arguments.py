@@ -48,7 +48,8 @@ def test_precedence(parsed, tmp_path):
     (tmp_path / "latest").mkdir()
     write_meta(tmp_path / "latest", {"status": "", "args": {"lr": 1, "eps": 1, "clip_param": 1}})
     (tmp_path / "c.yaml").write_text("eps: 2\nclip_param: 2\n")
-    flags = parsed("--clip_param=3", f"--config={tmp_path}/c.yaml").settings.as_flags()
+    flags = parsed("--xpid=latest", "--clip_param=3", f"--config={tmp_path}/c.yaml")
+    flags = flags.settings.as_flags()
     names = ("gamma", "hidden_size", "lr", "eps", "clip_param")  # one from each source
     assert [flags[name] for name in names] == [0.999, 64, 1, 2, 3]
 

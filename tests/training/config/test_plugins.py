@@ -65,7 +65,6 @@ def test_a_stored_run_imports_nothing_that_the_command_line_does_not_name(tmp_pa
     spec = f"{source}:AnyPole"
     run(tmp_path, 1, f"--env_name {spec} --level_replay_strategy gae --level_replay_rho 0", GYM)
     plugins.ALLOWED.clear()
-    plugins._import.cache_clear()
     source.write_text(source.read_text() + f"\nopen({str(tmp_path / 'ran')!r}, 'w').close()\n")
     test = f"--base_path {tmp_path} --xpid run --result_path {tmp_path}/r --num_episodes 2".split()
     assert train.main(f"--log_dir {tmp_path} --xpid run --num_env_steps 512".split()) == 2

@@ -73,7 +73,8 @@ def test_a_second_process_is_kept_out(tmp_path, capsys):
 @pytest.mark.parametrize("extra", ["", "--disable_checkpoint"])
 def test_a_finished_run_is_left_as_it_is(tmp_path, extra):
     before = snapshot(run(tmp_path, 2, extra))
-    assert snapshot(run(tmp_path, 2, extra)) == snapshot(run(tmp_path, 1, extra)) == before
+    assert train.main(flags(tmp_path, 1, extra)) == 2  # Its result is not that of one update.
+    assert snapshot(run(tmp_path, 2, extra)) == before
     assert (tmp_path / "run/model.tar").exists() == (not extra)
 
 

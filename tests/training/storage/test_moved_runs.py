@@ -111,8 +111,9 @@ def test_a_plug_in_is_found_after_a_move_and_an_edit_is_named(project, monkeypat
     trained("idea_0", 2, f"{own} --seed 0")
     assert "has changed" not in capsys.readouterr().err
     (moved / "helper.py").write_text("SCALE = 2\n")
-    trained("idea_1", 2, f"{own} --seed 1")
-    assert "idea.py:f has changed since" in capsys.readouterr().err
+    assert command("train --log_dir logs --xpid idea_1 --score idea.py:f") == 2
+    assert "idea.py:f, which has changed since" in capsys.readouterr().err
+    trained("idea_1", 2, f"{own} --seed 1 --accept_changed_code")
 
     assert command("report logs") == 0
     assert "idea.py:f was edited between the starts of logs/idea_1" in capsys.readouterr().err
