@@ -49,6 +49,11 @@ def active_runs(like: Tensor) -> Tensor:
     return mask if mask is not None else like.new_ones(len(like), dtype=torch.bool)
 
 
+def holds_anywhere(mask: Mask) -> bool:
+    """Whether `mask` is true in any active run. On a GPU, this waits for the device."""
+    return bool((mask & active_runs(mask)).any()) if isinstance(mask, Tensor) else mask
+
+
 def negate(mask: Mask) -> Mask:
     """Return a mask that is true in the runs in which `mask` is false."""
     return ~mask if isinstance(mask, Tensor) else not mask

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from algos.contract import Learner
-from algos.masks import active_runs, select, take, when
+from algos.masks import active_runs, holds_anywhere, select, take, when
 from algos.progress import report_progress
 from algos.transitions import acting, transition_for
 from envs.contract import Environment
@@ -72,10 +72,6 @@ class SFL:
         solves: Tells from the returns of episodes which of them were solved.
         buffer: Where to keep the levels. A batch of runs gives one that has a run axis.
         measure: Plays levels and returns their success rates, in place of `probes` and `solves`.
-
-    Attributes:
-        train: Plays one rollout and learns from it. The batched loop makes this a CUDA graph, and
-            leaves the search, which is rare and long, outside the graph.
     """
 
     def __init__(
@@ -95,7 +91,6 @@ class SFL:
             "buffer": self.buffer,
             "levels": levels,
         }
-        self.train: Callable[[], Iteration] = self._train
         self._protagonist, self._levels, self._config = protagonist, levels, config
         self._measure = measure or partial(success_rates, self.student, probes, solves=solves)
         self._probe_size = getattr(
@@ -106,7 +101,7 @@ class SFL:
         """Search if a search is due, then play one rollout and learn from it."""
         config = self._config
         due = (self.buffer.age >= config.sfl_interval) | (len(self.buffer.levels) == 0)
-        learnability = when(due, self._search) if torch.as_tensor(due).any() else None
+        learnability = when(due, self._search) if holds_anywhere(due) else None
         iteration = self.train()
         self.buffer.age += 1
         metrics = {} if learnability is None else {"learnability": learnability}
@@ -128,7 +123,11 @@ class SFL:
             torch.cat(batches, level_axis), torch.cat(rates, level_axis), config.sfl_buffer_size
         )
 
-    def _train(self) -> Iteration:
+    def train(self) -> Iteration:
+        """Play one rollout and learn from it.
+
+        The batched loop makes this a CUDA graph, and leaves out the search, which is rare and long.
+        """
         num_envs = self._protagonist.num_envs
         num_kept = round(self._config.sfl_ratio * num_envs)
         levels = self._levels.sample(num_envs)

@@ -8,7 +8,7 @@ import copy
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, TypeGuard
 
 import numpy as np
 import torch
@@ -18,6 +18,8 @@ from torch import Tensor, nn
 from gradus_kernels import compiling
 from models.actor_critic import ActorCritic
 from models.designer import DesignerPolicy
+from models.distributions import Categorical
+from models.grid_encoders import MazeEncoder
 from models.lstm_scan import lstm_cell, lstm_scan, with_doubled_cell_gate
 
 Observation = dict[str, Tensor]
@@ -77,6 +79,18 @@ class StudentMatrices:
     hidden_bias: Tensor
     output: Tensor
     output_bias: Tensor
+
+
+def is_maze_student(policy: object) -> TypeGuard[ActorCritic]:
+    """Whether a policy is the network that `BatchedStudentNetwork` computes."""
+    return (
+        type(policy) is ActorCritic
+        and type(policy.encoder) is MazeEncoder
+        and isinstance(getattr(policy.memory, "rnn", None), nn.LSTM)
+        and type(policy.distribution) is Categorical
+        and policy.state_dict().get("critics.0.2.bias", torch.zeros(0)).shape == (1,)
+        and len(policy.critics) == 1
+    )
 
 
 class BatchedStudentNetwork(BatchedNetwork):

@@ -16,8 +16,6 @@ from gradus_kernels.units import Unit, unit_for
 from models import student_kernels as kernels
 from models.actor_critic import ActorCritic, Decision
 from models.batched import BatchedStudentNetwork, Observation, StudentLayers
-from models.distributions import Categorical
-from models.grid_encoders import MazeEncoder
 
 # Compiled code cannot be interrupted, so one call does at most about so many multiplications.
 _MOST_WORK = 2 * 10**10
@@ -92,7 +90,8 @@ class CompiledNetwork:
 
     Args:
         like: Layers of the right shapes.
-        pause: It is called between calls to compiled code, and may raise to abandon a pass.
+        report: It is told how many rows each call to compiled code has computed, and may raise to
+            abandon a pass.
 
     Attributes:
         rows_at_a_time: How many histories one call to compiled code should compute at most.
@@ -100,9 +99,9 @@ class CompiledNetwork:
     """
 
     def __init__(
-        self, unit: Unit, like: StudentLayers, capacity: int, pause: Callable[[], None]
+        self, unit: Unit, like: StudentLayers, capacity: int, report: Callable[[int], None]
     ) -> None:
-        self.unit, self.is_current, self._pause = unit, False, pause
+        self.unit, self.is_current, self._report = unit, False, report
         self._layers = [
             _Layer(unit, layer.shape[1:], _GATES.get(name, 1), is_bias=name.endswith("bias"))
             for name, layer in like._asdict().items()
@@ -196,14 +195,14 @@ class CompiledNetwork:
 
     def _in_parts(self, rows: Array) -> Iterator[Array]:
         for first in range(0, len(rows), self.rows_at_a_time):
-            self._pause()
-            yield rows[first : first + self.rows_at_a_time]
+            yield (part := rows[first : first + self.rows_at_a_time])
+            self._report(len(part))
 
     def _in_blocks(self, bounds: Array, *, reverse: bool = False) -> Iterator[Array]:
         count = self.rows_at_a_time // BLOCK
         for first in range(0, len(bounds) - 1, count)[:: -1 if reverse else 1]:
-            self._pause()
-            yield bounds[first : first + count + 1]
+            yield (part := bounds[first : first + count + 1])
+            self._report(int(part[-1] - part[0]))
 
 
 def layers_of_run(layers: Sequence[Tensor], run: int) -> list[Array]:
@@ -249,25 +248,11 @@ class CompiledActor:
         self.initial_state, self.distribution = policy.initial_state, policy.distribution
         weights = torch.nn.utils.parameters_to_vector(policy.parameters()).detach()
         layers = BatchedStudentNetwork(policy, view_size, weights.device).layers(weights[None])
-        self._network = CompiledNetwork(unit_for("float32"), layers, 2 * self._ROWS, lambda: None)
+        self._network = CompiledNetwork(unit_for("float32"), layers, 2 * self._ROWS, lambda _: None)
         self._network.load(layers_of_run(layers, 0))
         tape, new = self._network.tape, slice(1 + self._ROWS, 1 + 2 * self._ROWS)
         self._histories = tape.numbers[new]
         tape.parent[new] = tape.observation[new] = tape.numbers[1 : 1 + self._ROWS]
-
-    @staticmethod
-    def can_replace(policy: object) -> bool:
-        """Whether a policy is the student that the kernels compute, and is on the CPU."""
-        if type(policy) is not ActorCritic or policy.memory is None or policy.amp:
-            return False
-        return (
-            type(policy.encoder) is MazeEncoder
-            and isinstance(policy.memory.rnn, torch.nn.LSTM)
-            and isinstance(policy.distribution, Categorical)
-            and [critic[-1].out_features for critic in policy.critics] == [1]
-            and len(policy.actor) > 1
-            and policy.initial_state(0).device.type == "cpu"
-        )
 
     def act(self, observation: Observation, hidden_state: Tensor, noise: Tensor | None) -> Decision:
         """Choose actions by the uniform `noise`, or the most likely ones if it is None."""

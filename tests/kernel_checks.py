@@ -1,6 +1,7 @@
 """Each Triton kernel against its plain version. Without a GPU, run this with TRITON_INTERPRET=1."""
 
 import sys
+from unittest.mock import patch
 
 import torch
 
@@ -29,6 +30,12 @@ def check_lstm(device, tolerance):
 
 
 def check_draws(device):
+    for block in (4, 16):  # The buffer has three blocks, or a part of one.
+        with patch.object(draw_kernel, "LARGEST_BLOCK", block):
+            _check_draws(device)
+
+
+def _check_draws(device):
     generator = torch.Generator().manual_seed(0)
     size = torch.tensor([1, 5, 11])
     inputs = (
@@ -51,7 +58,7 @@ def compile_for_an_h100():
     from triton.backends.compiler import GPUTarget
 
     _, sizes = lstm_kernels.launch_shape(32, 32, 256)
-    buffer = {"ENVS": 32, "CAPACITY": 4000, "BLOCK": 4096}
+    buffer = {"ENVS": 32, "CAPACITY": 100_000, "BLOCK": draw_kernel.LARGEST_BLOCK}
     types = dict.fromkeys(("step", "steps", "step_stride", "run_stride"), "i32")
     types |= dict.fromkeys(("size", "rows", "last_drawn", "draws"), "*i64")
     types |= {"wanted": "*i1", "quantile": "*fp64"} | dict.fromkeys(sizes | buffer, "constexpr")

@@ -12,7 +12,7 @@ from envs.grid.mazes.batched import BatchedMazes
 from gradus_kernels.units import available_units
 from models import compiled_student
 from models.actor_critic import build_policy
-from models.batched import BatchedStudentNetwork
+from models.batched import BatchedStudentNetwork, is_maze_student
 from models.config import NetworkConfig
 from training.batched.compiled_play import CompiledPlayer
 
@@ -128,7 +128,7 @@ def test_the_compiled_actor_acts_as_the_policy_does():
         "direction": torch.randint(4, (300,), generator=generator),
     }
     state, noise = torch.randn(300, 74, generator=generator), torch.rand(300, generator=generator)
-    assert compiled_student.CompiledActor.can_replace(policy)
+    assert is_maze_student(policy)
     ours = compiled_student.CompiledActor(policy, 7).act(observation, state, noise)
     with torch.no_grad():
         torch.testing.assert_close(vars(ours), vars(policy.act(observation, state, noise)))

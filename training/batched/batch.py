@@ -1,8 +1,10 @@
 """A batch of runs that iterate together, and each run's own view of it."""
 
 import math
+import weakref
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property, partial
 from types import SimpleNamespace
 from typing import Any
 
@@ -29,7 +31,7 @@ from paired.complexity import action_complexity
 from training.assembly import make_policy
 from training.batched.assembly import BatchBuilder
 from training.batched.buffer import BatchedBuffer
-from training.batched.graph import CudaGraph
+from training.batched.graph import CudaGraph, check_triton
 from training.batched.scores import LEVEL_IDS, SCORE_OF_LEVEL
 from training.config.settings import Settings
 
@@ -45,6 +47,8 @@ class Batch:
     """
 
     def __init__(self, runs: Sequence[Settings], device: torch.device) -> None:
+        if device.type == "cuda":
+            check_triton()
         task = make_task(runs[0].env)
         assert isinstance(task, DesignedMazeTask)
         self.task = task
@@ -61,7 +65,9 @@ class Batch:
         self._iterate = self.method.iterate
         if device.type == "cuda":
             if hasattr(self.method, "train"):  # The rest of its iteration is not always done.
-                self.method.train = CudaGraph(self.method.train, self.tensors())
+                # A weak reference lets the graph be freed as soon as the batch is.
+                train = partial(type(self.method).train, weakref.proxy(self.method))
+                self.method.train = CudaGraph(train, self.tensors())
             else:
                 self._iterate = CudaGraph(self._iterate, self.tensors())
 
@@ -72,6 +78,7 @@ class Batch:
 
     def iterate(self) -> Iteration:
         """One iteration of every active run. It does not wait for the device."""
+        vars(self).pop("buffer_contents", None)
         iteration = when(self.active, self._iterate)
         assert iteration is not None
         return iteration
@@ -129,6 +136,19 @@ class Batch:
             metrics |= regret_metrics(scores, steps)
         return metrics
 
+    @cached_property
+    def buffer_contents(self) -> tuple[Tensor, list[int], Tensor]:
+        """The levels of all the buffers, how many each holds, and their chances of being drawn.
+
+        They are on the CPU, and are read from the device at most once after each iteration.
+        """
+        buffer = self.method.buffer
+        levels = buffer.levels.cpu()
+        if isinstance(buffer, BatchedBuffer):
+            return levels, buffer.size.tolist(), buffer.probabilities().cpu()
+        runs, size = levels.shape[:2]
+        return levels, [size] * runs, torch.full((runs, size), 1 / size, dtype=torch.float64)
+
     def policy(self, run: int) -> ActorCritic:
         """One run's protagonist as an ordinary network on the CPU, valid until the next call."""
         weights = self.method.student.weights[run].to("cpu", copy=True)
@@ -155,7 +175,11 @@ class RunView:
             name: _PartOfRun(tensors, run, batch.parts[name])
             for name, tensors in batch.state.items()
         }
-        self.buffer = self if hasattr(batch.method, "buffer") else None
+
+    @property
+    def buffer(self) -> "RunView | None":
+        """An object that has the `contents` of the run's buffer, if its method has one."""
+        return self if hasattr(self._batch.method, "buffer") else None
 
     @property
     def student(self) -> Any:
@@ -164,12 +188,9 @@ class RunView:
 
     def contents(self) -> tuple[Tensor, NDArray[np.float64]] | None:
         """The levels in the run's buffer, and the probability of drawing each."""
-        buffer, run = self._batch.method.buffer, self._run
-        levels = buffer.levels[run].cpu()
-        if not isinstance(buffer, BatchedBuffer):
-            return levels, np.full(len(levels), 1 / len(levels))
-        size = int(buffer.size[run])
-        return (levels[:size], buffer.probabilities()[run, :size].cpu().numpy()) if size else None
+        levels, sizes, probabilities = self._batch.buffer_contents
+        run, size = self._run, sizes[self._run]
+        return (levels[run, :size], probabilities[run, :size].numpy()) if size else None
 
 
 class _PartOfRun:

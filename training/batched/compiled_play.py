@@ -22,8 +22,6 @@ from models.compiled_student import CompiledNetwork, Schedule, layers_of_run
 from training.batched.play import NextLevels, Played
 from training.batched.rollout_kernel import Episodes, Record, Supply, play
 
-_pause = partial(report_progress, "steps played", 0)
-
 
 class CompiledPlayer:
     """Does what `play.PlainPlayer` does, for one run after another on each of torch's threads.
@@ -46,7 +44,8 @@ class CompiledPlayer:
         # An episode that is cut adds one history to those of the steps.
         self._capacity = envs * (steps + steps // mazes.blueprint.time_limit + 1)
         like = network.layers(torch.zeros(1, network.num_weights))
-        self._make = partial(CompiledNetwork, unit, like, pause=_pause)
+        report = partial(report_progress, "rows of the network computed")
+        self._make = partial(CompiledNetwork, unit, like, report=report)
         self._of_run = [self._make(self._capacity) for _ in range(runs)]
 
     def collect(
@@ -112,7 +111,6 @@ class CompiledPlayer:
         for chunk in noise:
             for part in chunk.split(steps, dim=1):
                 in_threads(partial(of_run, noise=part.numpy()), range(runs))
-                report_progress("steps played", part.numel())
         return torch.from_numpy(counts)
 
     def named(self, weights: Tensor) -> dict[str, Tensor]:
@@ -159,9 +157,9 @@ class CompiledPlayer:
         room = (_codes(network), np.zeros(envs + 1, np.int64), np.zeros(len(Action), np.float32))
         at_a_time = max(1, network.rows_at_a_time // envs)
         for first in range(0, steps, at_a_time):
-            _pause()
             span = (first, min(first + at_a_time, steps))
             play(*student, self._tables, episodes, supply, record, noise, span, cuts, room)
+            report_progress("steps played", envs * (span[1] - first))
         return record
 
 

@@ -25,8 +25,8 @@ class BatchConfig:
     )
     batched: bool = Field(
         default=False,
-        description="Use the batched loop, which trains runs on mazes as one program. It is the "
-        "default for the new runs of --num_runs and --runs_file.",
+        description="Use the batched loop, which is the fast one for mazes. It is the default for "
+        "every new run that it supports.",
     )
     precision: Literal["auto", "float32"] = Field(
         default="auto",

@@ -1,12 +1,26 @@
-"""Replaying a function as one CUDA graph."""
+"""Replaying a function as one CUDA graph, and checking that its kernels can be built."""
 
+import os
+import shutil
 from collections.abc import Callable, Sequence
+from importlib import util
 from typing import Generic, TypeVar
 
 import torch
 from torch import Tensor
 
+from gradus_errors import InputError
+
 Result = TypeVar("Result")
+
+
+def check_triton() -> None:
+    """Refuse a machine on which Triton could not build the kernels that a GPU runs."""
+    cure = "Install it, or pass --batched False or --device cpu."
+    if util.find_spec("triton") is None:
+        raise InputError(f"On a GPU, the batched loop needs the package triton. {cure}")
+    if not any(map(shutil.which, [os.environ["CC"]] if "CC" in os.environ else ["gcc", "clang"])):
+        raise InputError(f"On a GPU, the batched loop needs a C compiler for Triton. {cure}")
 
 
 class CudaGraph(Generic[Result]):
@@ -16,7 +30,7 @@ class CudaGraph(Generic[Result]):
 
     Args:
         function: It must change `state` only in place, and never read a value from the device.
-        state: All the tensors that it changes. They are put back after the warm-up.
+        state: All the tensors that it changes. The host keeps them during the warm-up.
     """
 
     def __init__(self, function: Callable[[], Result], state: Sequence[Tensor]) -> None:
@@ -25,17 +39,18 @@ class CudaGraph(Generic[Result]):
 
     def __call__(self) -> Result:
         if self._graph is None:
-            self._warm_up()
+            # Torch's own stream for capturing stays on the device that first used it.
+            stream = torch.cuda.Stream()
+            self._warm_up(stream)
             self._graph = torch.cuda.CUDAGraph()
-            with torch.cuda.graph(self._graph):
+            with torch.cuda.graph(self._graph, stream=stream):
                 self._result = self._function()
         self._graph.replay()
         return self._result
 
-    def _warm_up(self) -> None:
+    def _warm_up(self, side_stream: torch.cuda.Stream) -> None:
         """Compile the kernels and set up the libraries, which cannot be done while capturing."""
-        saved = [tensor.clone() for tensor in self._state]
-        side_stream = torch.cuda.Stream()
+        saved = [tensor.to("cpu", copy=True) for tensor in self._state]
         side_stream.wait_stream(torch.cuda.current_stream())
         with torch.cuda.stream(side_stream):
             self._function()

@@ -46,10 +46,11 @@ def with_fastest_loop(
         several: Whether the command trains several runs.
 
     Returns:
-        The settings with that choice, and a notice if the run cannot take the batched loop.
+        The settings with that choice, and a notice if a user could expect the batched loop and
+        the run cannot take it.
     """
     is_new = read_meta(settings.folder.path) is None
-    if not (settings.batch.batched or (is_new and "batched" not in given and several)):
+    if not (settings.batch.batched or (is_new and "batched" not in given)):
         return settings, None
     obstacle = obstacle_to_batching(settings)
     if obstacle and not is_new:
@@ -57,10 +58,10 @@ def with_fastest_loop(
             f"The run in {settings.folder.path} uses the batched loop, which does not "
             f"support {obstacle}. Keep its settings, or use another --xpid."
         )
+    is_expected = several or settings.batch.batched or settings.env.env_name in DESIGNED
     notice = f"the batched loop does not support {obstacle}, so the general loop is used."
-    return replace(
-        settings, batch=replace(settings.batch, batched=not obstacle)
-    ), obstacle and notice
+    chosen = replace(settings, batch=replace(settings.batch, batched=not obstacle))
+    return chosen, notice if obstacle and is_expected else None
 
 
 def obstacle_to_batching(settings: Settings) -> str | None:
@@ -129,7 +130,9 @@ def bytes_per_run(settings: Settings) -> int:
     students = 2 if "paired" in algo else 1
 
     floats = students * floats_per_weight * (features + units + head) * 4 * units
-    floats += loop.rollout_size * (12 * units + 4 * features + 8 * head + 2 * students * area)
+    # A CPU keeps each student's activations and their gradients, with sizes padded to 32.
+    per_step = 16 * (units + 31) + 4 * (features + 31) + 8 * (head + 31) + 2 * area
+    floats += students * loop.rollout_size * per_step
     if settings.curation.use_plr:
         floats += students * settings.replay.seed_buffer_size * (area + 100)
     if algo in HAS_DESIGNER:
@@ -140,7 +143,7 @@ def bytes_per_run(settings: Settings) -> int:
         )
     if algo == "sfl":
         probes = min(settings.sfl.sfl_probe_slots, settings.sfl.sfl_num_levels)
-        floats += probes * (10 * units + features + 16 * area) + settings.sfl.sfl_num_levels * area
+        floats += (loop.rollout_size + 2 * probes) * per_step + settings.sfl.sfl_num_levels * area
     return 4 * floats
 
 

@@ -16,8 +16,13 @@ from algos.contract import Actor, noise_shape
 from algos.progress import report_progress
 from envs.contract import Task, action_factors, close, success_test
 from gradus_errors import InputError
+from gradus_kernels.compiling import runs_on
+from models.batched import is_maze_student
+from models.compiled_student import CompiledActor
 
 Frames = Iterator[NDArray[np.uint8]]
+# The compiled student convolves by one dense product, which is wasteful on a larger image.
+_LARGEST_COMPILED_VIEW = 9
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -79,7 +84,7 @@ def evaluate(
     Episode i takes its actions from random numbers of its own, so the results do not depend on
     `num_envs`, the number of episodes played at a time.
     """
-    waves = []
+    waves, policy = [], _fastest(policy, task)
     for first in range(0, len(levels), num_envs):
         wave = _Episodes(policy, task, levels[first : first + num_envs], first)
         _play(policy, [wave], None if deterministic else seed)
@@ -96,6 +101,7 @@ def evaluate_together(
     policy: Actor, tasks: list[Task], levels: Tensor, *, seed: int, deterministic: bool = False
 ) -> list[Results]:
     """Return what `evaluate` gives for each task, but play all their episodes as one batch."""
+    policy = _fastest(policy, tasks[0]) if tasks else policy
     groups = [_Episodes(policy, task, levels) for task in tasks]
     _play(policy, groups, None if deterministic else seed)
     for group in groups:
@@ -122,11 +128,21 @@ def frames_of(
     policy: Actor, task: Task, level: Tensor, *, seed: int, deterministic: bool = False
 ) -> Frames:
     """Yield a picture before each step of one episode, which is played as they are asked for."""
+    policy = _fastest(policy, task)
     episode = _Episodes(policy, task, level[None])
     while len(episode.playing):
         yield episode.env.render()[0]
         with _without_dropout(policy):
             _step(policy, [episode], None if deterministic else seed)
+
+
+def _fastest(policy: Actor, task: Task) -> Actor:
+    """The compiled form of a maze student on a CPU, or else the policy itself."""
+    shape = task.observation_shapes.get("image", ())
+    is_square = len(shape) == 3 and shape[0] == shape[1] <= _LARGEST_COMPILED_VIEW
+    if is_square and is_maze_student(policy) and runs_on(policy.initial_state(0).device):
+        return CompiledActor(policy, view_size=shape[0])
+    return policy
 
 
 class _Episodes:

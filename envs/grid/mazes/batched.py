@@ -14,6 +14,7 @@ from envs.grid.cells import AGENT, CELLS, EMPTY, GOAL, WALL, is_agent
 from envs.grid.geometry import Geometry
 from envs.grid.mazes import compiled
 from envs.grid.mazes.catalogue import Blueprint
+from envs.grid.mazes.paths import fewest_actions_by_direction
 from envs.grid.rules import Action, Motion
 from envs.grid.views import ClearView, OccludedView
 from gradus_kernels import compiling
@@ -107,9 +108,7 @@ def optimal_returns(blueprint: Blueprint, levels: Tensor) -> Tensor:
     """Return the best return of each maze from each of the four start directions, [mazes, 4]."""
     limit = blueprint.time_limit
     if compiling.runs_on(levels.device):
-        actions = torch.empty(len(levels), 4, dtype=torch.long)
-        room = np.empty((2, 4 * blueprint.side**2), np.int64)
-        compiled.fewest_actions(levels.contiguous().numpy(), actions.numpy(), *room)
+        actions = fewest_actions_by_direction(levels)
     else:
         actions = _fewest_actions(levels, limit)
     return ((actions > 0) & (actions <= limit)) * (1 - 0.9 * actions / limit)

@@ -6,7 +6,7 @@ import numpy as np
 
 from envs.grid.cells import AGENT, EMPTY, GOAL, UNSEEN, WALL
 from envs.grid.rules import Action, Motion
-from gradus_kernels.compiling import Array, inlined, kernel, subroutine
+from gradus_kernels.compiling import Array, inlined, subroutine
 
 _FORWARD, _STAY = int(Action.FORWARD), int(Motion.STAY)
 
@@ -77,32 +77,3 @@ def scatter_pieces(cells: Array, noise: Array, blocks: int, variable_blocks: boo
             place += order[other] < order[piece]
         code = GOAL if piece == 0 else AGENT + int(4 * noise[0]) if piece == 1 else WALL
         cells[(1 + place // inner) * (inner + 2) + 1 + place % inner] = code
-
-
-@kernel
-def fewest_actions(levels: Array, counts: Array, distance: Array, queue: Array) -> None:
-    """Search back from the goal of each maze [mazes, side, side], breadth first.
-
-    Args:
-        counts: Gets the fewest actions from each start direction, [mazes, 4], or -1 for no path.
-        distance: Room for a number for each pose, as is `queue`.
-    """
-    side = levels.shape[1]
-    forward = (side, 1, -side, -1)
-    for maze in range(len(levels)):
-        end, start = 0, 0
-        for pose in range(len(distance)):
-            code = levels[maze, pose // 4 // side, pose // 4 % side]
-            distance[pose] = 0 if code == GOAL else -2 if code == WALL else -1
-            queue[end], end = pose, end + (code == GOAL)
-            start = pose // 4 if AGENT <= code < AGENT + 4 else start
-        at = 0
-        while at < end:
-            pose, at = queue[at], at + 1
-            cell, direction = pose & ~3, pose & 3
-            left, right = cell + (direction + 3) % 4, cell + (direction + 1) % 4
-            for before in (pose - 4 * forward[direction], left, right):
-                if 0 <= before < len(distance) and distance[before] == -1:
-                    distance[before], queue[end], end = distance[pose] + 1, before, end + 1
-        for direction in range(4):
-            counts[maze, direction] = max(-1, distance[4 * start + direction])

@@ -99,7 +99,7 @@ def test_a_stopped_run_stays_as_it_is_while_the_others_go_on(name):
 def test_the_cuda_graph_equals_eager_execution_and_starts_as_the_cpu_does(name):
     graphed, eager, cpu = (batch_of(METHODS[name], device=d) for d in ("cuda", "cuda", "cpu"))
     if hasattr(eager.method, "train"):
-        eager.method.train = eager.method._train
+        del eager.method.train
     first = graphed.iterate().rollout
     assert first.level[:, 0].cpu().equal(cpu.iterate().rollout.level[:, 0])
     for _ in range(4):

@@ -18,6 +18,7 @@ from envs.config import EnvConfig
 from envs.families import make_task
 from envs.grid.cells import GOAL, is_agent
 from envs.grid.mazes.batched import optimal_returns
+from gradus_kernels import compiling
 from methods.parts.random_levels import RandomLevels
 from models.lstm_scan import lstm_scan, with_doubled_cell_gate
 from training.batched.levels import BatchedEditor, BatchedLevelGenerator
@@ -94,7 +95,9 @@ def test_edits_are_distributed_as_the_general_loops(name):
     assert ks_2samp(*changes, method="asymp").pvalue > 0.01
 
 
-def test_the_backward_search_finds_the_optimal_return_from_every_direction():
+@pytest.mark.parametrize("compiled", [True, False])
+def test_the_backward_search_finds_the_optimal_return_from_every_direction(compiled, monkeypatch):
+    monkeypatch.setattr(compiling, "runs_on", lambda device: compiled)
     task = make_task(EnvConfig(env_name="MediumAdversarial"))
     levels = RandomLevels(task, by_designer=True, seed=0).sample(60)
     expected = [task.optimal_returns(task.face(levels, torch.tensor(d))) for d in range(4)]

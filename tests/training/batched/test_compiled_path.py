@@ -1,0 +1,136 @@
+"""The compiled path as a user meets it: by default, in reduced precision, and on several cores."""
+
+import gc
+import weakref
+
+import pytest
+import torch
+from batches import MAZE, METHODS, batch_of, settings_of
+from emulated_units import EMULATED
+from runs import ROLLOUT, assert_same_run, meta
+
+import train
+from algos import masks
+from gradus_errors import InputError
+from gradus_kernels import compiling
+from gradus_kernels.units import available_units
+from methods.sfl import SFL
+from training.batched import assembly, graph
+from training.batched.batch import RunView
+from training.evaluation import episodes
+from training.evaluation.transfer import TransferSuite
+
+AUTO = MAZE.replace(" --precision float32", "")
+
+
+def trained(folder, updates, extra):
+    own = f"--log_dir {folder.parent} --xpid {folder.name} --num_env_steps {updates * ROLLOUT}"
+    assert train.main(f"{AUTO} {own} --test_interval 0 {extra}".split()) == 0
+    return folder
+
+
+def test_one_run_takes_the_best_unit_resumes_exactly_and_may_change_its_precision(tmp_path):
+    whole = trained(tmp_path / "whole", 6, METHODS["accel"])
+    trained(tmp_path / "parts", 3, METHODS["accel"])
+    assert_same_run(trained(tmp_path / "parts", 6, METHODS["accel"]), whole)
+    trained(whole, 7, f"{METHODS['accel']} --precision float32")
+    assert [start["products"] for start in meta(whole)["starts"]] == [
+        available_units()[0].name,
+        "float32",
+    ]
+
+
+def test_one_run_on_mazes_is_told_why_it_cannot_take_that_path(tmp_path, capsys):
+    run = trained(tmp_path / "run", 1, f"{METHODS['dr']} --recurrent_arch gru")
+    assert "does not support students without an LSTM" in capsys.readouterr().err
+    assert not meta(run)["args"]["batched"]
+
+
+@pytest.mark.parametrize("unit", [*available_units()[:-1], EMULATED[0]], ids=lambda u: u.name)
+def test_reduced_precision_learns_as_float32_does(unit, monkeypatch):
+    flags = f"{METHODS['dr']} --num_processes 32 --ppo_epoch 3 --gamma 0.95 --lr 0.01"
+    flags += " --hidden_size 16 --recurrent_hidden_size 16"
+
+    def curve():
+        batch = batch_of(flags, [f"--seed {seed}" for seed in range(3)])
+        return torch.stack([batch.iterate().metrics["mean_agent_return"] for _ in range(30)])
+
+    exact = curve()
+    monkeypatch.setattr(assembly, "unit_for", lambda precision: unit)
+    reduced = curve()
+    assert not reduced.equal(exact)
+    assert reduced[0].max() < 0.35
+    assert reduced[-5:].mean() > 0.65
+    assert float(reduced.mean()) == pytest.approx(float(exact.mean()), abs=0.04)
+
+
+@pytest.mark.parametrize("name", ["accel", "sfl"])
+def test_runs_that_are_spread_over_threads_equal_those_of_one_thread(name, monkeypatch):
+    batches = [batch_of(f"{METHODS[name]} --precision auto") for _ in range(2)]
+    for threads, batch in zip((1, 2), batches, strict=True):
+        monkeypatch.setattr(torch, "get_num_threads", lambda threads=threads: threads)
+        for _ in range(5):
+            batch.iterate()
+    assert all(a.equal(b) for a, b in zip(*(batch.tensors() for batch in batches), strict=True))
+
+
+def test_a_search_that_outlasts_the_tape_counts_what_the_plain_path_counts(monkeypatch):
+    def rates():
+        batch = batch_of(f"{METHODS['sfl']} --num_steps 8")
+        method = batch.method
+        method.student.weights *= 4  # The actions then depend strongly on the memory.
+        return method._measure(method._levels.sample(9), 300)
+
+    compiled = rates()
+    monkeypatch.setattr(compiling, "runs_on", lambda device: False)
+    assert compiled.equal(rates())
+    assert len(compiled.unique()) > 3
+
+
+def test_tests_in_compiled_code_score_what_the_policy_itself_scores(monkeypatch):
+    batch, made = batch_of(METHODS["dr"]), []
+    suite = TransferSuite(settings_of(METHODS["dr"]), batch.task, "MiniMaze,FourRooms", 20)
+    actor = episodes.CompiledActor
+    monkeypatch.setattr(episodes, "CompiledActor", lambda *a, **k: made.append(1) or actor(*a, **k))
+    compiled = suite.scores(batch.policy(0), seed=1)
+    monkeypatch.setattr(episodes, "runs_on", lambda device: False)
+    assert compiled == suite.scores(batch.policy(0), seed=1)
+    assert len(made) == 1
+    assert max(compiled.values()) > 0
+
+
+def test_a_stopped_run_makes_no_search_due_on_the_masked_path(monkeypatch):
+    monkeypatch.setattr(masks, "_is_readable", lambda mask: False)
+    monkeypatch.setattr(compiling, "runs_on", lambda device: False)
+    searches, search = [], SFL._search
+    monkeypatch.setattr(SFL, "_search", lambda self: searches.append(1) or search(self))
+    batch = batch_of(f"{METHODS['sfl']} --sfl_interval 5 --num_steps 2 --sfl_probe_steps 2")
+    batch.active[0] = False
+    for _ in range(20):
+        batch.iterate()
+    assert len(searches) == 4
+
+
+@pytest.mark.parametrize("name", ["robust_plr", "sfl", "repaired"])
+def test_a_batch_is_freed_without_the_garbage_collector(name):
+    batch_of(METHODS[name]).iterate()  # Compiling leaves cycles of its own.
+    gc.disable()
+    try:
+        batch = batch_of(METHODS[name])
+        batch.iterate()
+        view, learner = RunView(batch, 0), weakref.ref(batch.method.student)
+        assert view.buffer.contents()
+        del batch, view
+        assert learner() is None
+    finally:
+        gc.enable()
+
+
+def test_a_machine_that_cannot_build_tritons_kernels_is_refused(monkeypatch):
+    monkeypatch.setattr(graph.util, "find_spec", lambda name: None)
+    with pytest.raises(InputError, match="needs the package triton"):
+        graph.check_triton()
+    monkeypatch.setattr(graph.util, "find_spec", lambda name: object())
+    monkeypatch.setenv("CC", "no-such-compiler")
+    with pytest.raises(InputError, match="needs a C compiler"):
+        graph.check_triton()
