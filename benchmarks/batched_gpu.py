@@ -6,16 +6,16 @@ its `examples/maze_plr.py`.
 
 import os
 import subprocess
-import time
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
+import pandas as pd
 import torch
 
+from arguments import parse
 from benchmarks.measure import Row, rates, settings_of
-from training.batched.batch import Batch
-from training.batched.config import BatchConfig
-from training.batched.loop import tensor_cores
+from training.batched.loop import train_runs
 
 # The buffer may be replayed from as soon as it has a level, so that the timed iterations are
 # those of a run that is under way. Half of them replay.
@@ -33,17 +33,24 @@ def run() -> Iterator[Row]:
 
 
 def compare(runs: int, iterations: int, device: torch.device, target: str = "") -> Row:
-    """Time so many iterations of so many runs on each side, after a warm-up."""
-    settings = [settings_of(f"{ROBUST_PLR} --seed={seed}") for seed in range(runs)]
-    steps, what = runs * iterations * settings[0].loop.rollout_size, f"{runs} x Robust PLR"
-    with tensor_cores(BatchConfig()):
-        batch = Batch(settings, device)
-        batch.split(batch.iterate())
-        start = time.perf_counter()
-        for _ in range(iterations):
-            batch.split(batch.iterate())  # As in training, the host reads every iteration.
-        ours = time.perf_counter() - start
-    del batch
+    """Time so many iterations of so many runs on each side, after one that warms up.
+
+    Our side is whole runs, with the logs and checkpoints that they have by default.
+    """
+    size = settings_of(ROBUST_PLR).loop.rollout_size
+    steps, what = runs * iterations * size, f"{runs} x Robust PLR"
+    with tempfile.TemporaryDirectory() as folder:
+        # The last iteration ends with a test, so it is not timed either.
+        flags = f"{ROBUST_PLR} --num_env_steps={(iterations + 2) * size} --device={device}"
+        flags += f" --log_dir={folder}"
+        train_runs(
+            [
+                parse(f"{flags} --batched --seed={i} --xpid={i}".split()).settings
+                for i in range(runs)
+            ]
+        )
+        times = pd.read_csv(Path(folder, "0", "logs.csv"))["_time"]
+    ours = times[iterations] - times[0]
     torch.cuda.empty_cache()
     if "JAXUED_PYTHON" not in os.environ:
         return Row(what, f"{steps / ours:,.0f} steps/s", "JaxUED was not given", "", target)

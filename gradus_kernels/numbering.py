@@ -13,7 +13,7 @@ class Numbering(NamedTuple):
     """The distinct rows so far. Row 0 is never given out."""
 
     rows: Array  # [capacity, words], in int32.
-    count: Array  # [1]. The rows in use, including row 0.
+    size: Array  # [1]. The rows in use, including row 0.
     slots: Array  # The hash table, which holds the rows' numbers, or 0 where it is empty.
 
 
@@ -26,13 +26,13 @@ def make_numbering(capacity: int, words: int) -> Numbering:
 def forget(numbering: Numbering, reserved: int = 1) -> None:
     """Forget every row, and give out no number below `reserved`."""
     numbering.slots.fill(0)
-    numbering.count[0] = reserved
+    numbering.size[0] = reserved
 
 
 @subroutine
 def number_of_next(numbering: Numbering) -> int:
-    """Return the number of the row that was written to `rows[count]`, and keep it if it is new."""
-    rows, slots, new = numbering.rows, numbering.slots, numbering.count[0]
+    """Return the number of the row that was written to `rows[size]`, and keep it if it is new."""
+    rows, slots, new = numbering.rows, numbering.slots, numbering.size[0]
     digest = np.uint64(0)
     for word in range(rows.shape[1]):
         digest = (digest ^ (digest >> np.uint64(29)) ^ np.uint64(rows[new, word])) * _MULTIPLIER
@@ -45,5 +45,5 @@ def number_of_next(numbering: Numbering) -> int:
             return slots[slot]
         slot = (slot + 1) & (len(slots) - 1)
     slots[slot] = new
-    numbering.count[0] += 1
+    numbering.size[0] += 1
     return new

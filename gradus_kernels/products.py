@@ -191,7 +191,12 @@ def pack_right(
 
 @subroutine
 def _multiply(
-    unit: Unit, sums: Array, left: Packed, right: Packed, shape: tuple[int, int, int], adds: int
+    unit: Unit,
+    sums: Array,
+    left: Packed,
+    right: Packed,
+    shape: tuple[int, int, int],
+    adds: np.int64,
 ) -> None:
     """Multiply [rows, words] by [words, columns]. The three sizes are `shape`, in that order."""
     rows, words, columns = shape

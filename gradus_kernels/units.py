@@ -84,7 +84,8 @@ class Unit:
 
     def accumulate(self, builder: Any, sums: Any, left: Any, right: Any) -> Any:
         """Emit the sums plus the products of two registers of words, lane by lane."""
-        return multiply_add(builder, *(builder.bitcast(x, sums.type) for x in (left, right)), sums)
+        left, right = (builder.bitcast(words, sums.type) for words in (left, right))
+        return multiply_add(builder, left, right, sums)
 
     def prepare(self, builder: Any) -> None:
         """Emit whatever a thread must do before it multiplies."""

@@ -162,16 +162,17 @@ def transpose_words(_: Any, target: Any, target_stride: Any, source: Any, stride
     """Transpose 16 x 16 words of 32 bits. The arguments are addresses, and strides in bytes."""
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> None:
-        def row(start: Any, step: Any, number: int) -> Any:
+        def row(argument: int, number: int) -> Any:
+            start, step = values[argument : argument + 2]
             return pointer(builder, WORDS, builder.add(start, builder.mul(step, I64(number))))
 
-        rows = [builder.load(row(*values[2:], i), align=4) for i in range(LANES)]
+        rows = [builder.load(row(2, i), align=4) for i in range(LANES)]
         zips = [WORDS([half + k // 2 + LANES * (k % 2) for k in range(LANES)]) for half in (0, 8)]
         for _ in range(4):  # Four perfect shuffles of the rows make a transpose.
             pairs = [(rows[i // 2], rows[i // 2 + 8], zips[i % 2]) for i in range(LANES)]
             rows = [builder.shuffle_vector(*pair) for pair in pairs]
         for i, words in enumerate(rows):
-            builder.store(words, row(*values[:2], i), align=4)
+            builder.store(words, row(0, i), align=4)
 
     return types.void(*[types.int64] * 4), emit
 

@@ -88,7 +88,7 @@ def test_tanh_and_sigmoid_are_as_near_as_stated(precise, error):
 def numbers_of(numbering, rows):
     numbers = []
     for row in rows:
-        numbering.rows[numbering.count[0]] = row
+        numbering.rows[numbering.size[0]] = row
         numbers.append(number_of_next(numbering))
     return numbers
 

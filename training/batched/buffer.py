@@ -184,7 +184,7 @@ class BatchedBuffer:
         by_score_alone = self.config.seed_buffer_priority == "score"
         if compiling.runs_on(scores.device):
             arrays = (tensor.numpy() for tensor in (*state, log_weights, coef))
-            buffer_kernels.admit_in_turn(*arrays, by_score_alone, np.empty(self.capacity))
+            buffer_kernels.admit_in_turn(by_score_alone, np.empty(self.capacity), *arrays)
         else:
             _admit_in_turn(*state, log_weights, coef, by_score_alone)
         return owner

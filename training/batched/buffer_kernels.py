@@ -42,6 +42,8 @@ def draw_in_turn(
 
 @kernel
 def admit_in_turn(
+    by_score_alone: bool,
+    support: Array,
     contends: Array,
     new_scores: Array,
     scores: Array,
@@ -50,8 +52,6 @@ def admit_in_turn(
     owner: Array,
     log_weights: Array,
     staleness_coef: Array,
-    by_score_alone: bool,
-    support: Array,
 ) -> None:
     """Do what `buffer._admit_in_turn` does. `support` is room for a number for each row."""
     for run in range(len(contends)):
@@ -74,7 +74,7 @@ def admit_in_turn(
                     below_new = np.int64(new > held[row]) - np.int64(new < held[row])
                     below_old = np.int64(old > held[row]) - np.int64(old < held[row])
                     ranks[row] += below_new - below_old
-                    own_rank -= below_new
+                    own_rank -= int(below_new)
                 ranks[weakest], weakest = own_rank, -1
 
 

@@ -146,7 +146,8 @@ class CompiledPlayer:
     ) -> Record:
         steps, envs = noise.shape
         record = Record(
-            *np.zeros((2, steps, envs), np.int32),
+            history=np.zeros((steps, envs), np.int32),
+            cut_history=np.zeros((steps, envs), np.int32),
             action=np.zeros((steps, envs), np.int64),
             solved=np.zeros((steps, envs), np.bool_),
             done=np.zeros((steps, envs), np.bool_),

@@ -98,19 +98,19 @@ def play(
     for now in range(steps[0], steps[1]):
         # The first round acts. The second only looks at where the episodes that are cut have got.
         for acting in (True, False):
-            first_observation, first_history = seen.observations.count[0], seen.histories.count[0]
+            first_observation, first_history = seen.observations.size[0], seen.histories.size[0]
             histories = record.history[now] if acting else record.cut_history[now]
             for env in range(len(histories)):
                 at_limit = cuts[0] and record.done[now, env]
                 is_cut = at_limit or (cuts[1] and now == len(noise) - 1)
                 histories[env] = 0
                 if acting or (is_cut and not record.solved[now, env]):
-                    inputs = codes[seen.observations.count[0]]
+                    inputs = codes[seen.observations.size[0]]
                     observe(tables, episodes.cells[env], episodes.pose[env], inputs)
                     histories[env] = _extended(tape, seen, inputs, episodes.history[env])
-            observations = tape.numbers[first_observation : seen.observations.count[0]]
+            observations = tape.numbers[first_observation : seen.observations.size[0]]
             encode(unit, work, weights, tape, observations)
-            blocks = _into_blocks(bounds, first_history, seen.histories.count[0])
+            blocks = _into_blocks(bounds, first_history, seen.histories.size[0])
             forward(unit, work, weights, tape, tape.numbers, bounds[: blocks + 1])
             if acting:
                 _act(tables, tape.outputs, episodes, record, now, noise[now], cumulative)
@@ -124,12 +124,12 @@ def play(
 @inlined
 def _extended(tape: Tape, seen: Seen, inputs: Array, parent: int) -> int:
     """Return the history that is `parent` followed by the observation that was just written."""
-    unused = seen.observations.count[0]
+    unused = seen.observations.size[0]
     observation = number_of_next(seen.observations)
     if observation == unused:
         for column in range(len(inputs)):
             tape.inputs[observation, column] = inputs[column]
-    key = seen.histories.rows[seen.histories.count[0]]
+    key = seen.histories.rows[seen.histories.size[0]]
     key[0], key[1] = parent, observation
     history = number_of_next(seen.histories)
     tape.parent[history], tape.observation[history] = parent, observation

@@ -1,0 +1,51 @@
+"""Time the batched loop of whichever Gradus is in the working directory: `... GRID FLAGS`.
+
+It prints a line of JSON once it is ready, and another for each number of iterations that it reads.
+"""
+
+import json
+import os
+import resource
+import sys
+import time
+from typing import Any
+
+sys.path[0] = os.getcwd()
+
+
+def main(grid: str, *flags: str) -> None:
+    from training.runtime.allocator import use_huge_pages
+
+    use_huge_pages()  # As `train` does, before torch is loaded.
+    import torch
+
+    from arguments import parse
+    from train_scripts.grids import GridConfig, trials
+    from training.batched.batch import Batch
+
+    torch.set_num_threads(1)
+    words = [f"--{name}={value}" for name, value in trials(GridConfig(json=grid))[0].items()]
+    batch = Batch([parse([*words, *flags]).settings], torch.device("cpu"))
+    batch.iterate()
+    if buffer := getattr(batch.method, "buffer", None):  # A run's buffer is full for most of it.
+        buffer.levels[:] = batch.method.parts["levels"].sample(buffer.capacity)
+        buffer.ids[:], buffer.size[:] = buffer.ids_of(buffer.levels), buffer.capacity
+        buffer.scores[:] = torch.linspace(0, 0.1, buffer.capacity)
+    print("{}", flush=True)
+    for line in sys.stdin:
+        start = time.perf_counter()
+        for _ in range(int(line)):
+            iteration = batch.iterate()
+            batch.split(iteration)
+        measured: dict[str, Any] = {"seconds": time.perf_counter() - start}
+        measured["megabytes"] = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3
+        if (history := iteration.rollout.observation.get("history")) is not None:
+            seen = iteration.rollout.observation
+            inputs = torch.cat([seen["image"].flatten(3), seen["direction"][..., None]], dim=3)
+            measured["histories"] = len(history.unique())
+            measured["observations"] = len(inputs.flatten(0, 2).unique(dim=0))
+        print(json.dumps(measured), flush=True)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
