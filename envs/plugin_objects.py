@@ -1,25 +1,34 @@
 """Plug-ins that are passed as Python objects, for example from a notebook.
 
 A run's settings are text, so each object is given a name like that of any other plug-in. The name
-holds a digest of the object's code. A run therefore resumes only with the code that it began with,
-and a report never takes two different functions for one.
+holds a digest of the object's code and of every value that the code can reach. A run therefore
+resumes only with the code that it began with, and a report never takes two tasks for one.
 """
 
 import copy
-import hashlib
 import re
+import secrets
 import sys
+from contextlib import suppress
 from functools import partial
-from types import CodeType, FunctionType, ModuleType
+from types import FunctionType, ModuleType
 from typing import Any
 
 import cloudpickle
 import gymnasium
 
 from envs import plugins
+from envs.own_code.digest import digest_of
+from envs.own_code.rewinding import before_training
+from envs.own_code.short_digest import short_digest
+from envs.own_code.variables import is_own
 from gradus_errors import InputError
 
 MODULE = "gradus_objects"
+# An object that cannot be read whole has a second, random digest, which keeps its runs apart.
+_NAME = re.compile(rf"{MODULE}:(?P<title>\w*?)_(?P<digest>[0-9a-f]{{8,12}})(?P<random>x[0-9a-f]+)?")
+_UNREADABLE: dict[tuple[int, str], tuple[Any, str]] = {}  # The key is an id and a digest.
+_EARLIER_NAMES: dict[str, str] = {}  # Each name of today is under the name of earlier releases.
 
 
 class _Name(str):
@@ -31,17 +40,44 @@ class _Name(str):
 
 def register(code: Any) -> str:
     """Make a function, a class or a Gymnasium environment a plug-in, and return its name."""
+    plugin, described = code, code
     if isinstance(code, gymnasium.Env):
         title = code.spec.name if code.spec else type(code.unwrapped).__name__
-        description = f"{code} {_describe(type(code.unwrapped))} {_plain_attributes(code)}"
-        code = partial(copy.deepcopy, copy.deepcopy(code))
+        plugin, described = partial(copy.deepcopy, _copy_of(code)), _after_a_reset(code)
     elif callable(code):
         title = getattr(getattr(code, "func", code), "__name__", type(code).__name__)
-        description = _describe(code)
     else:
         raise InputError(f"{code!r} is not code. Give a function or a class, or its name as text.")
-    digest = hashlib.sha256(description.encode()).hexdigest()[:8]
-    return _add(f"{MODULE}:{re.sub('[^A-Za-z0-9_]', '', title)}_{digest}", code)
+    digest = digest_of(described, before_training)
+    ending = digest_of([digest.sha256, _installed_bytecode(code)]).sha256[:12]
+    if not digest.is_complete:
+        ending += _UNREADABLE.setdefault((id(code), ending), (code, f"x{secrets.token_hex(4)}"))[1]
+    stem = f"{MODULE}:{re.sub('[^A-Za-z0-9_]', '', title)}_"
+    _EARLIER_NAMES[stem + short_digest(code)] = stem + ending
+    return _add(stem + ending, plugin)
+
+
+def registered_as(stored: str) -> str | None:
+    """Return today's name of the object that a run stored as `stored`, if it has been passed."""
+    if stored in plugins.ALLOWED or not (old := _NAME.fullmatch(stored)):
+        return None
+    alike = (name for name in sorted(plugins.ALLOWED) if name.startswith(stored[: old.end(2)]))
+    found = next(alike, None) if old["random"] else _EARLIER_NAMES.get(stored)
+    return found if found in plugins.ALLOWED else None
+
+
+def are_versions(old: str, new: str) -> bool:
+    """True if both are names of objects that are called the same, whatever their code is."""
+    first, second = _NAME.fullmatch(old), _NAME.fullmatch(new)
+    return bool(first and second and first["title"] == second["title"])
+
+
+def change_between(old: str, new: str) -> dict[str, list[str]]:
+    """Return the two digests under the object's name, if `new` is another version of `old`."""
+    if not are_versions(old, new) or new in (old, _EARLIER_NAMES.get(old)):
+        return {}
+    (name, _, before), after = old.rpartition("_"), new.rpartition("_")[2]
+    return {name.partition(":")[2]: [before, after]}
 
 
 def _add(name: str, code: Any) -> str:
@@ -56,30 +92,26 @@ def _restore(name: str, pickled: bytes) -> str:
     return _add(name, cloudpickle.loads(pickled))
 
 
-def _describe(code: Any, depth: int = 0) -> str:
-    """Describe code and the values bound into it, in the same words in every process."""
-    parts: Any
-    if depth > 4:
-        return ""
-    if isinstance(code, partial):
-        parts = [code.func, *code.args, *code.keywords.items()]
-    elif isinstance(code, FunctionType):
-        bound = [cell.cell_contents for cell in code.__closure__ or ()]
-        parts = [code.__code__, code.__defaults__, code.__kwdefaults__, *bound]
-    elif isinstance(code, CodeType):
-        parts = [code.co_code, code.co_names, *code.co_consts]
-    elif isinstance(code, type):
-        parts = [item for item in vars(code).values() if isinstance(item, FunctionType)]
-    elif isinstance(code, set | frozenset):
-        return str(sorted(map(repr, code)))
-    elif callable(code) and hasattr(code, "__dict__"):
-        parts = [type(code), _plain_attributes(code)]
-    else:
-        return re.sub(r" at 0x\w+", "", repr(code))
-    return " ".join(_describe(part, depth + 1) for part in parts)
+def _copy_of(env: gymnasium.Env[Any, Any]) -> gymnasium.Env[Any, Any]:
+    try:
+        return copy.deepcopy(env)
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise InputError(
+            f"{env} cannot be copied ({error}). Give a function that makes it."
+        ) from None
 
 
-def _plain_attributes(instance: Any) -> dict[str, Any]:
-    """The numbers and texts that an object holds, which are usually its settings."""
-    own = vars(getattr(instance, "unwrapped", instance))
-    return {name: x for name, x in own.items() if isinstance(x, int | float | str)}
+def _after_a_reset(env: gymnasium.Env[Any, Any]) -> gymnasium.Env[Any, Any]:
+    """Return a copy at the start of an episode, so that having played `env` does not change it."""
+    with suppress(Exception):  # It may need a level. Training reports any fault of its own.
+        (fresh := _copy_of(env)).reset(seed=0)
+        if digest_of(fresh).is_complete:
+            return fresh
+    return env
+
+
+def _installed_bytecode(code: Any) -> list[Any]:
+    """Return the plug-in's own bytecode if it is installed, as a digest holds only its name."""
+    code = type(code.unwrapped) if isinstance(code, gymnasium.Env) else getattr(code, "func", code)
+    members = vars(code).values() if isinstance(code, type) else [code]
+    return [] if is_own(code) else [x.__code__ for x in members if isinstance(x, FunctionType)]

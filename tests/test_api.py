@@ -88,17 +88,15 @@ def test_training_leaves_the_callers_state_alone(tmp_path, monkeypatch):
 
 def test_an_interrupted_run_resumes(tmp_path):
     class Impatient(WeightedCurriculum):
-        interrupts = True
-
         def observe(self, rollout, targets):
-            if Impatient.interrupts:
+            if not (tmp_path / "patient").exists():
                 raise KeyboardInterrupt
 
     flags = keywords(TINY, num_env_steps=512, log_dir=tmp_path, curriculum=Impatient)
     with pytest.raises(KeyboardInterrupt):
         gradus.train(**flags)
     assert meta(tmp_path / "run")["status"] == "stopped"
-    Impatient.interrupts = False
+    (tmp_path / "patient").touch()
     assert gradus.train(**flags).steps == 512
 
 

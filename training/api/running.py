@@ -2,7 +2,7 @@
 
 import os
 import random
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,7 +13,8 @@ import pandas as pd
 import torch
 
 from analysis.logs import read_log
-from envs import plugin_objects
+from envs import plugin_objects, plugins
+from envs.own_code.rewinding import remembering
 from gradus_errors import InputError
 from run_store.meta import read_meta
 from training.config.loop_choice import SETTINGS_OF, pick_loop
@@ -73,11 +74,20 @@ def train(**flags: Any) -> Run:
 def train_many(**flags: Any) -> list[Run]:
     """Train every run that the flags describe, such as the ten seeds of `num_runs=10`."""
     argv = [word for name, value in flags.items() for word in _as_words(name, value)]
-    with carrying_out("train", argv), leaving_signals_alone(), leaving_global_state_alone():
+    objects = [plugins.load(name) for name in plugins.ALLOWED if _is_object_in(argv, name)]
+    with (
+        carrying_out("train", argv),
+        leaving_signals_alone(),
+        leaving_global_state_alone(objects),
+    ):
         return [
             Run(path=outcome.folder, steps=outcome.steps, results=outcome.results)
             for outcome, _ in LOOPS[pick_loop(argv)](argv)
         ]
+
+
+def _is_object_in(argv: list[str], name: str) -> bool:
+    return name.startswith(f"{plugin_objects.MODULE}:") and any(name in word for word in argv)
 
 
 def _as_words(name: str, value: Any) -> list[str]:
@@ -86,6 +96,12 @@ def _as_words(name: str, value: Any) -> list[str]:
         return []
     if name in (*NAMING_CODE, "env") and not isinstance(value, str | os.PathLike):
         value = plugin_objects.register(value)
+    elif name == "test_env_names":
+        envs = value if isinstance(value, list | tuple) else [value]
+        value = ",".join(
+            str(env) if isinstance(env, str | os.PathLike) else plugin_objects.register(env)
+            for env in envs
+        )
     elif isinstance(value, list | tuple):
         if name in _WORD_LISTS:
             return [f"--{name}", *map(str, value)]
@@ -99,12 +115,15 @@ def _as_words(name: str, value: Any) -> list[str]:
 
 
 @contextmanager
-def leaving_global_state_alone() -> Iterator[None]:
-    """Restore torch's thread count and the global random generators when the block ends."""
+def leaving_global_state_alone(objects: Iterable[Any] = ()) -> Iterator[None]:
+    """Restore torch's thread count and the global random generators when the block ends.
+
+    What the block writes to the variables of the user's `objects` does not change their identity.
+    """
     threads, of_python, of_numpy = torch.get_num_threads(), random.getstate(), np.random.get_state()
     gpus = range(torch.cuda.device_count()) if torch.cuda.is_initialized() else ()
     try:
-        with torch.random.fork_rng(devices=list(gpus)):
+        with torch.random.fork_rng(devices=list(gpus)), remembering(objects):
             yield
     finally:
         torch.set_num_threads(threads)

@@ -2,10 +2,12 @@
 
 import json
 import sys
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
+from envs import plugins
+from envs.own_code.rewinding import remembering
 from gradus_errors import InputError
 from run_store.config import expand
 from run_store.meta import read_meta
@@ -49,13 +51,28 @@ def plan_runs(argv: Sequence[str] | None, parse: Callable[[list[str]], Any]) -> 
         arguments, given = parse(command), first_look(command)
         several = bool(batch.num_runs or batch.runs_file)
         chosen = {*given, "batched"} if given.get("like") else given  # A seed keeps its run's loop.
-        settings, notice = with_fastest_loop(arguments.settings, chosen, several=several)
+        settings, notice = _with_loop(arguments.settings, chosen, several=several)
         notices += filter(None, [notice])
         runs.append(settings)
         idle |= {*arguments.idle, *(idle_flags(settings) & given.keys())}
     if len({run.folder.path.absolute() for run in runs}) < len(runs):
         raise InputError("Two runs would share a folder. Give each its own --xpid.")
     return PlannedRuns(runs=runs, idle=sorted(idle), notices=notices)
+
+
+def _with_loop(
+    settings: Settings, given: Collection[str], *, several: bool
+) -> tuple[Settings, str | None]:
+    """Choose a run's loop. That tries its `--score`, and shows whether the score has a memory."""
+    score = [plugins.load(spec) for spec in [settings.plugins.score] if spec]
+    with remembering(score) as changed:
+        chosen, notice = with_fastest_loop(settings, given, several=several)
+    if changed and chosen.batch.batched and read_meta(settings.folder.path) is None:
+        return replace(settings, batch=replace(settings.batch, batched=False)), (
+            f"the runs of a batch would share the variable {changed[0].name} of the --score, so "
+            "the general loop is used."
+        )
+    return chosen, notice
 
 
 def _numbered(words: list[str], count: int) -> list[list[str]]:

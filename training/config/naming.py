@@ -10,12 +10,14 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from envs.plugin_objects import change_between
 from gradus_errors import InputError
 from run_store.flag_kinds import kind_of
 from run_store.meta import read_meta
 from run_store.unnamed import PREFIX
 from training.config.finding import find_run
 from training.config.flags import FlagSet
+from training.config.plugin_flags import NAMING_CODE
 from training.config.precedence import METHOD_FLAGS, folder_of, layered, with_plugin_values
 from training.config.start import START
 from training.config.stored_changes import flags_ever_given, overspent_budget, training_differences
@@ -83,6 +85,7 @@ def _is_own(settings: Any, given: Mapping[str, Any], folder: Path) -> bool:
         changed & named
         or any(stored.get(name, flags[name]) != flags[name] for name in seeds)
         or overspent_budget(meta, flags)
+        or any(change_between(str(stored.get(name)), str(flags.get(name))) for name in NAMING_CODE)
     )
 
 

@@ -22,7 +22,7 @@ from methods.contract import Iteration, Stateful
 from methods.parts.random_levels import RandomLevels
 from paired.student import Student, TrainingBatch
 from training.config.settings import Settings
-from training.on_policy.own_state import OwnState
+from training.on_policy.plugin_state import state_of
 
 _TRIAL_LEVELS = 2
 # The loop deals with these itself, even if they arise beneath the user's `iterate`.
@@ -40,7 +40,7 @@ class OwnGenerator(RandomLevels):
             raise InputError(f"{self._spec} lacks sample. Give it sample(count, generator).")
         self._draw(trial, _TRIAL_LEVELS, torch.Generator().manual_seed(0))
         self._own = build()
-        self._state = OwnState(self._spec, self._own)
+        self._state = state_of(settings, "ued_generator", self._own, [self.generator, task])
 
     def sample(self, count: int) -> Tensor:
         return self._draw(self._own, count, self.generator)
@@ -181,7 +181,7 @@ class OwnMethod:
         self.student = made["agent"]
         self.buffer = getattr(self._own, "buffer", made.get("buffer"))
         self.parts: dict[str, Stateful] = {**getattr(self._own, "parts", {}), **made}
-        self.parts["method"] = OwnState(self._spec, self._own, list(self.parts.values()))
+        self.parts["method"] = state_of(settings, "ued_method", self._own, [*self.parts.values()])
 
     def iterate(self) -> Iteration:
         with plugins.as_input_error(self._spec, "failed", passing=_TRAINING_FAULTS):

@@ -19,6 +19,7 @@ from training.config.settings import Settings
 from training.network_summary import network_summary
 from training.on_policy.design_experiment import DesignExperiment
 from training.on_policy.experiment import Experiment
+from training.on_policy.plugin_state import plugin_parts, starting_afresh
 from training.on_policy.replay_experiment import ReplayExperiment
 from training.on_policy.reporter import Reporter
 from training.on_policy.rollback import Rollback
@@ -50,14 +51,15 @@ def train(settings: Settings, *, bar_line: int = 0) -> Outcome:
     check_together(settings)
     settings = with_usable_actions(settings)
     set_threads(settings.loop.num_threads)
-    with distributed.process_group(), ExitStack() as stack:
+    with distributed.process_group(), starting_afresh(settings), ExitStack() as stack:
         check_ranks(settings, distributed.world_size())
         _check_machine(settings)
         experiment = build_experiment(settings)
         stack.callback(close, experiment.task)
+        parts = {**experiment.method.parts, **plugin_parts(settings)}
         if distributed.is_main_rank():
             stack.enter_context(locked(settings.folder.path))
-        snapshot = Snapshot({"task": TaskFingerprint(experiment.task), **experiment.method.parts})
+        snapshot = Snapshot({"task": TaskFingerprint(experiment.task), **parts})
         run = Run(settings, snapshot.parts)
         distributed.all_reduce_max(0)  # Every rank reads the folder before any rank writes to it.
         stop = stack.enter_context(PromptStop())

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -16,8 +16,10 @@ from level_replay.scores import StepScore
 from methods.parts.curriculum import Curriculum
 from training.config.idle_flags import strategies
 from training.config.settings import Settings
+from training.on_policy.own_state import OwnState
+from training.on_policy.plugin_state import state_of
 
-_CONTRACT = ("first_levels", "peek", "advance", "observe", "state_dict", "load_state_dict")
+_CONTRACT = ("first_levels", "peek", "advance", "observe")
 
 
 def own_curriculum(settings: Settings, levels: Array | None, seed: int) -> Curriculum:
@@ -30,9 +32,28 @@ def own_curriculum(settings: Settings, levels: Array | None, seed: int) -> Curri
     made = plugins.call(spec, torch.from_numpy(levels), seed, settings=settings.for_plugins())
     if missing := [name for name in _CONTRACT if not hasattr(made, name)]:
         raise InputError(f"{spec} lacks {', '.join(missing)}. Derive it from WeightedCurriculum.")
-    for name in _CONTRACT[:4]:
-        setattr(made, name, plugins.as_input_error(spec, "failed")(getattr(made, name)))
-    return made
+    return cast(Curriculum, _OwnCurriculum(spec, made, state_of(settings, "curriculum", made)))
+
+
+class _OwnCurriculum:
+    """The user's curriculum, with its errors explained and all of its state in the checkpoint."""
+
+    def __init__(self, spec: str, made: Any, state: OwnState) -> None:
+        self._made, self._state = made, state
+        for name in _CONTRACT:
+            setattr(self, name, plugins.as_input_error(spec, "failed")(getattr(made, name)))
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._made, name)
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"own": self._state.state_dict()}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        if state.keys() == {"own"}:
+            self._state.load_state_dict(state["own"])
+        else:  # Earlier releases stored what the curriculum's own `state_dict` gave.
+            self._made.load_state_dict(state)
 
 
 def check_scores(settings: Settings, task: Task) -> None:

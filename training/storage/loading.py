@@ -11,6 +11,7 @@ from typing import Any
 import torch
 
 from algos.off_policy import Agent
+from envs import plugin_objects
 from envs.contract import Task
 from envs.families import make_task
 from gradus_errors import InputError
@@ -143,6 +144,8 @@ def load_trained(path: str | os.PathLike[str], name: str = "agent") -> Trained:
 def _check_code(checkpoint: Checkpoint, flags: Mapping[str, Any]) -> None:
     """Refuse an edited network. An edited environment is just another one to test on."""
     inputs, stored = StoredInputs(folder := checkpoint.path.parent), checkpoint.state["args"]
+    # An object is found only by its digest, so one that was found has not changed.
+    flags = {k: x for k, x in flags.items() if not str(x).startswith(f"{plugin_objects.MODULE}:")}
     for name in inputs.changed_code(stored, {"network": flags.get("network")}):
         raise InputError(
             f"{name} has changed since {folder} trained with it. Restore the code, or let the run "
@@ -150,7 +153,9 @@ def _check_code(checkpoint: Checkpoint, flags: Mapping[str, Any]) -> None:
         )
     notify_once(
         f"{name} has changed since {folder} trained on it, so the scores are those of {name}@{new}."
-        for name, (_, new) in inputs.changed_code(stored, {"env_name": flags["env_name"]}).items()
+        for name, (_, new) in inputs.changed_code(
+            stored, {"env_name": flags.get("env_name")}
+        ).items()
     )
 
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from envs import plugins
+from envs import plugin_objects, plugins
 from gradus_errors import InputError
 from run_store.inputs import Input, latest_input, recorded_inputs
 from run_store.meta import read_meta
@@ -79,6 +79,8 @@ class StoredInputs:
 
     def is_same_file(self, flag: str, old: str, new: str) -> bool:
         """Return whether `new` names the file that the run knew as `old`. Code may be edited."""
+        if plugin_objects.are_versions(old, new):  # A list of tests may have several of one name.
+            return flag != "test_env_names" or new in (old, plugin_objects.registered_as(old))
         if os.path.basename(old) != os.path.basename(new):
             return False
         record, now = latest_input(self.inputs, old), describe_input(flag, new)
@@ -93,11 +95,14 @@ class StoredInputs:
         self, stored: Mapping[str, Any], flags: Mapping[str, Any]
     ) -> dict[str, list[str]]:
         """Return the old and the new hash of each plug-in in `flags` that has been edited."""
-        changed = {}
+        changed: dict[str, list[str]] = {}
         for flag, old in sources_in(stored):
             record = latest_input(self.inputs, old)
             for new in (source for name, source in sources_in(flags) if name == flag):
-                if record is None or record.kind != "code" or not self.is_same_file(flag, old, new):
+                if not self.is_same_file(flag, old, new):
+                    continue
+                changed |= plugin_objects.change_between(old, new)
+                if record is None or record.kind != "code":
                     continue
                 if (now := describe_input(flag, new)) and now.sha256 != record.sha256:
                     changed[record.name] = [record.sha256[:8], now.sha256[:8]]
@@ -134,6 +139,8 @@ class StoredInputs:
 
     def _locate_code(self, flag: str, source: str, record: Input | None) -> str:
         """Prefer the file that the command line names, then an unchanged one, then any."""
+        if source.startswith(f"{plugin_objects.MODULE}:"):
+            return plugin_objects.registered_as(source) or source
         places = self._places(record, source) if record else []
         found = [spec for spec in [*places, source] if not is_missing(flag, spec)]
         found += [spec for spec in sorted(plugins.ALLOWED) if self.is_same_file(flag, source, spec)]

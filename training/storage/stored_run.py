@@ -259,7 +259,8 @@ class StoredRun:
         try:
             self._changes_since(state["args"])
             for name, part in self._parts.items():
-                part.load_state_dict(state[name])
+                if name in state or name != "plugins":  # Earlier releases saved no such part.
+                    part.load_state_dict(state[name])
             self._log_state = state["logs"]
         except (KeyError, RuntimeError) as error:
             raise InputError(
