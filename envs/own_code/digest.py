@@ -93,7 +93,7 @@ def _parts(value: Any, read: Callable[[Variable], Any]) -> Iterable[Any]:
     if isinstance(value, OrderEnforcing | PassiveEnvChecker):
         return [value.env]
     if type(value) in (list, tuple):
-        return value  # type: ignore[no-any-return]
+        return value
     if type(value) in (dict, MappingProxyType):
         return [item for item in value.items() if item[0] not in _SCRATCH]
     if type(value) in (set, frozenset):

@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -46,18 +46,33 @@ def plan_runs(argv: Sequence[str] | None, parse: Callable[[list[str]], Any]) -> 
     else:
         commands = _numbered(words, batch.num_runs) if batch.num_runs else [words]
 
-    runs, idle, notices = [], set(), []
-    for command in commands:
-        arguments, given = parse(command), first_look(command)
-        several = bool(batch.num_runs or batch.runs_file)
+    runs: list[Settings] = []
+    notices: list[str] = []
+    idle, new_run = set(), None
+    for command in reversed(commands):  # The last run has the largest seed, so that is checked.
+        given = first_look(command)
+        if new_run and (other := _another_seed(new_run, given)):
+            runs.insert(0, other)
+            continue
+        arguments, several = parse(command), bool(batch.num_runs or batch.runs_file)
         chosen = {*given, "batched"} if given.get("like") else given  # A seed keeps its run's loop.
         settings, notice = _with_loop(arguments.settings, chosen, several=several)
         notices += filter(None, [notice])
-        runs.append(settings)
+        runs.insert(0, settings)
         idle |= {*arguments.idle, *(idle_flags(settings) & given.keys())}
+        if batch.num_runs and read_meta(settings.folder.path) is None:
+            new_run = settings
     if len({run.folder.path.absolute() for run in runs}) < len(runs):
         raise InputError("Two runs would share a folder. Give each its own --xpid.")
     return PlannedRuns(runs=runs, idle=sorted(idle), notices=notices)
+
+
+def _another_seed(new_run: Settings, given: Mapping[str, str]) -> Settings | None:
+    """Return the settings of another new run of `--num_runs`, without parsing its flags again."""
+    folder = replace(new_run.folder, xpid=given["xpid"])
+    if read_meta(folder.path):
+        return None
+    return replace(new_run, folder=folder, loop=replace(new_run.loop, seed=int(given["seed"])))
 
 
 def _with_loop(

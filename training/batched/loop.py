@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
 
-import psutil
 import torch
 
 from algos.progress import listening
@@ -16,7 +15,12 @@ from run_store.meta import read_meta
 from training.assembly import pick_device
 from training.batched.batch import Batch, RunView
 from training.batched.config import BatchConfig
-from training.batched.planning import compatible_groups, obstacle_to_batching, split_to_fit
+from training.batched.planning import (
+    bytes_per_run,
+    compatible_groups,
+    obstacle_to_batching,
+    split_to_fit,
+)
 from training.config.checks import check_together
 from training.config.settings import Settings
 from training.config.stored_changes import check_result_belongs, is_up_to_date
@@ -24,6 +28,7 @@ from training.on_policy.design_experiment import DesignExperiment
 from training.on_policy.reporter import Reporter
 from training.on_policy.rollback import Rollback
 from training.on_policy.run import Run
+from training.runtime.limits import free_files, free_memory
 from training.runtime.phases import PhaseProgress
 from training.runtime.progress import progress_bar
 from training.runtime.snapshot import Snapshot
@@ -33,6 +38,7 @@ from training.storage.fingerprint import TaskFingerprint
 from training.storage.stored_run import Outcome
 
 _USABLE_MEMORY = 0.9  # The share of the free memory that a batch may plan to take.
+_FILES_WITH_WANDB = 16  # A run keeps its lock open, and Weights & Biases adds logs and sockets.
 
 
 def train_runs(
@@ -54,7 +60,11 @@ def train_runs(
     ended: dict[Settings, Outcome | FloatingPointError] = {
         settings: _stored_outcome(settings) for settings in runs
     }
-    batches = batches_that_fit([settings for settings in runs if not is_up_to_date(settings)])
+    pending = [settings for settings in runs if not is_up_to_date(settings)]
+    if runs and not pending:
+        more = f" and {len(runs) - 1} more are" if len(runs) > 1 else " is"
+        print(f"{runs[0].folder.path}{more} finished. Raise the budget to go on.", file=sys.stderr)
+    batches = batches_that_fit(pending)
     with PromptStop() as stop:
         for batch in batches:
             if stop.number is None:
@@ -67,18 +77,22 @@ def train_runs(
 
 
 def batches_that_fit(runs: Sequence[Settings]) -> list[Sequence[Settings]]:
-    """Divide runs into batches that share their shapes and fit in the memory that is free."""
+    """Divide runs into batches that share their shapes and fit within the process's limits."""
     batches: list[Sequence[Settings]] = []
     for indices in compatible_groups(runs):
         group = [runs[index] for index in indices]
         device = pick_device(group[0].loop)
-        on_gpu = device.type == "cuda"
-        free = torch.cuda.mem_get_info(device)[0] if on_gpu else psutil.virtual_memory().available
-        parts = split_to_fit(group, int(_USABLE_MEMORY * free))
+        free = torch.cuda.mem_get_info(device)[0] if device.type == "cuda" else free_memory()
+        if free == 0:
+            raise InputError("This process may take no more memory. Raise its limit with ulimit.")
+        mirrored = any(run.wandb.with_wandb for run in group)
+        most = max(1, free_files() // (_FILES_WITH_WANDB if mirrored else 1))
+        fitting = min(int(_USABLE_MEMORY * free), most * bytes_per_run(group[0]))
+        parts = split_to_fit(group, fitting)
         if len(parts) > 1:
             print(
-                f"Notice: {len(group)} runs do not fit in memory together, so they are trained in "
-                f"{len(parts)} batches of up to {max(map(len, parts))}.",
+                f"Notice: {len(group)} runs need too much memory or too many open files together, "
+                f"so they are trained in {len(parts)} batches of up to {max(map(len, parts))}.",
                 file=sys.stderr,
             )
         batches += parts

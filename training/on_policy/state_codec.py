@@ -7,7 +7,6 @@ classes. In the encoded form, every list is [kind, *contents].
 
 import copyreg
 import io
-import pickle
 import re
 import sys
 from collections import deque
@@ -213,7 +212,7 @@ def _as_global(value: Any, name: str = "") -> list[str] | None:
     name = name or getattr(value, "__qualname__", "")
     if not name or "<" in name or is_own(value):
         return None
-    module = pickle.whichmodule(value, name)
+    module = getattr(value, "__module__", None) or type(value).__module__
     with suppress(AttributeError, ImportError, KeyError, ValueError):
         if _look_up(module, name) is value:
             return ["global", module, name]

@@ -34,6 +34,7 @@ PARENTS = f"--ued_parents {EXAMPLES}/own_parents.py:mastered"
 METHOD = f"--ued_method {EXAMPLES}/own_method.py:HillClimbing"
 KEYWORDS = {
     "env_name": "MiniGoalLastAdversarial",
+    "batched": False,
     "num_processes": 4,
     "num_steps": 64,
     "num_env_steps": 3 * 256,
