@@ -16,18 +16,20 @@ from typing import Any
 
 import cloudpickle
 import gymnasium
+from gymnasium.envs.registration import EnvSpec, load_env_creator
 
 from envs import plugins
 from envs.own_code.digest import digest_of
 from envs.own_code.rewinding import before_training
 from envs.own_code.short_digest import short_digest
-from envs.own_code.variables import is_own
+from envs.own_code.variables import is_own, is_users_module
 from gradus_errors import InputError
 
 MODULE = "gradus_objects"
 # An object that cannot be read whole has a second, random digest, which keeps its runs apart.
 _NAME = re.compile(rf"{MODULE}:(?P<title>\w*?)_(?P<digest>[0-9a-f]{{8,12}})(?P<random>x[0-9a-f]+)?")
 _UNREADABLE: dict[tuple[int, str], tuple[Any, str]] = {}  # The key is an id and a digest.
+_REGISTRATIONS: dict[int, tuple[EnvSpec, str | None]] = {}
 _EARLIER_NAMES: dict[str, str] = {}  # Each name of today is under the name of earlier releases.
 
 
@@ -55,6 +57,24 @@ def register(code: Any) -> str:
     stem = f"{MODULE}:{re.sub('[^A-Za-z0-9_]', '', title)}_"
     _EARLIER_NAMES[stem + short_digest(code)] = stem + ending
     return _add(stem + ending, plugin)
+
+
+def registered_digest(env_id: str) -> str | None:
+    """Return the digest of a Gymnasium id whose environment the user wrote, or else None.
+
+    It is taken when the registration is first seen, since playing may change the code's variables.
+    """
+    if (spec := gymnasium.registry.get(env_id)) is None:
+        return None
+    if id(spec) not in _REGISTRATIONS:
+        entry: Any = spec.entry_point
+        module = entry.partition(":")[0] if isinstance(entry, str) else ""
+        if module and is_users_module(module):
+            with plugins.as_input_error(entry, "cannot be imported"):
+                entry = load_env_creator(entry)
+        is_users = is_own(getattr(entry, "func", entry))
+        _REGISTRATIONS[id(spec)] = spec, digest_of([entry, spec]).sha256 if is_users else None
+    return _REGISTRATIONS[id(spec)][1]
 
 
 def registered_as(stored: str) -> str | None:

@@ -137,13 +137,19 @@ def source_hash(spec: str) -> str | None:
     return _IMPORTED[source].sha256 if is_running else _hash(files)
 
 
-def _files_of(source: str) -> list[Path]:
+def hash_without_entry_points(spec: str) -> str | None:
+    """Return the hash that earlier releases stored, which followed `import` statements only."""
+    return _hash(_files_of(spec.rpartition(":")[0], entry_points=False))
+
+
+def _files_of(source: str, *, entry_points: bool = True) -> list[Path]:
     file = source if source.endswith(".py") else getattr(sys.modules.get(source), "__file__", None)
     if file is None or not os.path.isfile(file):
         return []
     files = [Path(file)]
     for path in files:  # The list grows as imports are found.
-        files += [new for new in _local_imports(path, files[0].parent) if new not in files]
+        imported = _local_imports(path, files[0].parent, entry_points)
+        files += [new for new in imported if new not in files]
     return files
 
 
@@ -152,8 +158,11 @@ def _hash(files: list[Path]) -> str | None:
     return hashlib.sha256(content).hexdigest() if files else None
 
 
-def _local_imports(path: Path, home: Path) -> list[Path]:
-    """Return the files in or below the folder `home` that the Python file `path` imports."""
+def _local_imports(path: Path, home: Path, entry_points: bool) -> list[Path]:
+    """Return the files in or below the folder `home` that the Python file `path` imports.
+
+    With `entry_points`, a text such as "package.envs:Pole", which Gymnasium imports, counts too.
+    """
     try:
         nodes = list(ast.walk(ast.parse(path.read_bytes())))
     except (SyntaxError, ValueError):
@@ -165,6 +174,8 @@ def _local_imports(path: Path, home: Path) -> list[Path]:
         elif isinstance(node, ast.ImportFrom):
             names = ["", *(alias.name for alias in node.names)]
             modules += [(node.level, f"{node.module or ''}.{name}") for name in names]
+        elif entry_points and isinstance(node, ast.Constant) and is_plugin(str(node.value)):
+            modules.append((0, str(node.value).rpartition(":")[0].strip()))
     found = []
     for dots, name in modules:
         # An absolute import may start at the folder, or at a package that the folder is part of.

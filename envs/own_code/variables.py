@@ -19,6 +19,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from enum import Enum
 from functools import cache, partial
+from importlib import util
 from pathlib import Path
 from types import (
     BuiltinMethodType,
@@ -101,6 +102,15 @@ def origin(code: Any) -> str:
     is_built_in = space.get("__name__") in sys.builtin_module_names
     is_from_exec = isinstance(code, type) and code.__module__ == "builtins"
     return "library" if is_built_in and not is_from_exec else "user"
+
+
+def is_users_module(name: str) -> bool:
+    """True if the module is in a package of the user's. This imports nothing."""
+    package = name.partition(".")[0]
+    if package in sys.modules:
+        return origin(sys.modules[package]) == "user"
+    found = util.find_spec(package)
+    return found is not None and _origin_of_file(found.origin or package) == "user"
 
 
 def is_own(code: Any) -> bool:

@@ -7,6 +7,7 @@ from typing import Any
 
 from gradus_errors import InputError
 from run_store.config import expand
+from run_store.meta import read_meta
 from training.config.finding import other_seeds
 from training.config.naming import with_place
 from training.config.parser import Alias, Vocabulary
@@ -81,12 +82,18 @@ def filled_in(given: Mapping[str, Any]) -> OffPolicySettings:
 def _one_run(given: Mapping[str, Any], seed: str, index: int) -> OffPolicySettings:
     """Run `index` adds its index to the seed. With a random seed, a stored run keeps its own.
 
-    A new run takes the settings of the runs that are already stored under its name.
+    A new run takes the settings of the runs that are stored under its name, and goes on with their
+    seeds.
     """
     own = {name: value for name, value in given.items() if name != "general.seed"}
     own |= {"seed_index": index} | ({} if seed == "random" else {"general.seed": int(seed) + index})
-    if stored_seeds := other_seeds(folder_of(OffPolicySettings, own).path):
-        own.setdefault("like", str(stored_seeds[max(stored_seeds)]))
+    stored_seeds = other_seeds(folder_of(OffPolicySettings, own).path)
+    if stored_seeds and index not in stored_seeds:
+        last = max(stored_seeds)
+        own.setdefault("like", str(stored_seeds[last]))
+        if "general.seed" not in given:
+            last_seed = int((read_meta(stored_seeds[last]) or {})["args"]["general.seed"])
+            own["general.seed"] = abs(last_seed + index - last)
     settings, stored = settings_for_run(OffPolicySettings, own)
     settings.changes_since(stored)
     check_result_belongs(settings)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from envs import plugins
+from envs import plugin_objects, plugins
 from envs.families import MAZES, resolve
 from run_store.config import expand
 from run_store.inputs import Input
@@ -40,6 +40,8 @@ def describe_input(flag: str, source: str) -> Input | None:
     if is_code(flag, source):
         digest = plugins.source_hash(plugins.full_spec(source))
         return Input(kind="code", name=name, sha256=digest) if digest else None
+    if flag in ENV_FLAGS and (digest := plugin_objects.registered_digest(source)):
+        return Input(kind="code", name=source, sha256=digest)
     if not (os.path.isfile(path) and os.access(path, os.R_OK)):
         return None
     if flag in ENV_FLAGS and (env := resolve(source)).name != os.path.abspath(path):

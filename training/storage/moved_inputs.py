@@ -104,7 +104,8 @@ class StoredInputs:
                 changed |= plugin_objects.change_between(old, new)
                 if record is None or record.kind != "code":
                     continue
-                if (now := describe_input(flag, new)) and now.sha256 != record.sha256:
+                now, as_released = describe_input(flag, new), plugins.hash_without_entry_points(new)
+                if now and record.sha256 not in (now.sha256, as_released):
                     changed[record.name] = [record.sha256[:8], now.sha256[:8]]
         return changed
 
@@ -134,6 +135,8 @@ class StoredInputs:
             return self._locate_code(flag, source, record)
         if record is None:
             return _below_working_directory(flag, source)
+        if record.kind == "code":  # This is an id that the user's program registers.
+            return source
         now = describe_input(flag, source)
         return source if now and now.sha256 == record.sha256 else self._copy(flag, record)
 

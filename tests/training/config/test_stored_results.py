@@ -2,8 +2,11 @@
 
 import json
 import shutil
+import sys
 
+import gymnasium
 import pytest
+from gymnasium.envs.registration import EnvSpec
 from projects import HALL, ROLLOUT, SMALL, command, trained
 from robot_runs import robot_flags, run_robot
 from runs import ROOT, meta, rows, snapshot
@@ -133,6 +136,9 @@ def test_finished_runs_of_the_other_loops_refuse_other_settings(project, capsys)
     assert "--agent.learning_rate=" in refused(f"{line} --agent.learning_rate 1", project, capsys)
     error = refused(f"{line} --seed_index 1 --agent.gamma 0.5", project, capsys)
     assert "another experiment" in error
+    assert command("train --log_dir logs --xpid run --seednum 2") == 0
+    grown = meta(project / "logs/run/1")["args"]
+    assert (grown["general.seed"], grown["agent.hidden_sizes"]) == ("2", [8, 8])
 
     shutil.copytree(STORED / "appo", project / "train_dir/old")
     assert "--learning_rate=" in refused("train --xpid old --learning_rate 1", project, capsys)
@@ -232,6 +238,23 @@ def test_edited_code_is_refused_until_it_is_accepted_and_then_recorded(project, 
     assert [each["results"]["test"]["mean_episode_return"] for each in runs] == [40, 4, 40]
     assert list(runs[0]["starts"][1]["changed_code"]) == ["mine.py:Paying"]
     assert command(f"{line} --xpid run_0 --num_env_steps 32") == 0
+
+
+def test_the_file_behind_a_registered_id_is_watched_too(project, capsys, monkeypatch):
+    monkeypatch.setattr(sys, "path", [*sys.path, str(project)])
+    monkeypatch.setitem(gymnasium.registry, "Paying-v0", EnvSpec("Paying-v0", "shop.till:Paying"))
+    (project / "shop").mkdir()
+    (project / "shop/till.py").write_text(PAYING)
+    (project / "shop/__init__.py").write_text("ENTRY_POINT = 'shop.till:Paying'")
+    lines = [
+        f"{POLE_LINE} --env_name {name} --xpid {name}" for name in ("shop:Paying-v0", "Paying")
+    ]
+    for line in lines * 2:
+        assert command(line) == 0
+    (project / "shop/till.py").write_text(PAYING.replace("1.00", "10.0"))
+    gymnasium.registry["Paying-v0"] = EnvSpec("Paying-v0", "shop.till:Paying")
+    for line in lines:
+        assert "Paying-v0, which has changed" in refused(line, project, capsys)
 
 
 def test_an_edited_network_is_not_tested_with_the_old_weights(project, capsys):
