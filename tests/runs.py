@@ -29,7 +29,7 @@ TINY_PIXELS = (
 TINY_MAZE = (
     "--env_name MiniGoalLastAdversarial --xpid run --num_processes 4 --num_steps 64 --ppo_epoch 1 "
     "--recurrent_hidden_size 8 --hidden_size 4 --test_env_names MiniMaze --test_num_episodes 2 "
-    "--num_threads 1 --device cpu"
+    "--num_threads 1 --device cpu --batched False"
 )
 BUFFER = "--use_plr --level_replay_seed_buffer_size 8 --level_replay_schedule fixed"
 ROBUST = f"--ued_algo domain_randomization {BUFFER} --no_exploratory_grad_updates"

@@ -8,6 +8,7 @@ from PIL import Image
 from runs import TINY_MAZE, documented, run
 
 import eval as eval_command
+from models.compiled_student import CompiledActor
 from training.evaluation.comparison import Comparison
 from training.evaluation.episodes import evaluate
 from training.evaluation.transfer import TransferSuite
@@ -58,11 +59,12 @@ def test_the_screen_has_each_run_and_the_mean_and_spread_across_runs(base, capsy
     assert [float(cell) for cell in line.split()[1:]] == pytest.approx(expected, abs=6e-4)
 
 
-def test_one_batch_gives_what_each_maze_gives_alone(stored):
+def test_one_batch_gives_what_each_maze_gives_alone(stored, monkeypatch):
     trained = load_trained(stored / "PREFIX_0/model.tar")
     names = "MiniMaze,PerfectMazeSmall,MiniAdversarial,SimpleCrossingS9N1"
     suite, sizes = TransferSuite(trained.settings, trained.task, names, 20), []
-    trained.policy.encoder.register_forward_hook(lambda _, __, output: sizes.append(len(output)))
+    act = CompiledActor.act
+    monkeypatch.setattr(CompiledActor, "act", lambda *a: sizes.append(len(a[2])) or act(*a))
     scores = suite.scores(trained.policy, seed=5)
     assert sizes[0] == 80
     for name, task in suite.tasks.items():
