@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeVar, cast
 import torch
 from torch import Tensor
 
-from algos.contract import Learner, Rollout, compiles
+from algos.contract import JudgedRollout, Learner, Rollout, compiles
 from algos.feeds import ChunkFeed, Feed, RolloutFeed
 from algos.feeds import LevelSource as LevelSource
 from algos.returns import running_sum
@@ -77,7 +77,7 @@ class Collector(Generic[Env]):
         lengths = running_sum(torch.ones_like(reward), done=done, before=self._episode_totals[1])
         self._episode_totals = torch.stack([returns[-1], lengths[-1]]) * ~done[-1]
         observations = [first_observation, *(step.observation for step in steps[:-1])]
-        return Rollout(
+        rollout = Rollout(
             observation={
                 key: torch.stack([o[key] for o in observations])
                 for key in observations[0]
@@ -94,6 +94,11 @@ class Collector(Generic[Env]):
             length_so_far=lengths,
             first_state=first_state,
         )
+        if all(step.succeeded is None for step in steps):
+            return rollout
+        failed = torch.zeros_like(done[0])
+        flags = [failed if step.succeeded is None else step.succeeded for step in steps]
+        return JudgedRollout(**vars(rollout), succeeded=torch.stack(flags))
 
     def _noise(self, num_steps: int) -> Tensor:
         return self.learner.noise(num_steps, self.num_envs)

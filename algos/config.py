@@ -14,6 +14,7 @@ _SHORT_ROLLOUTS = {
     "log_interval": 100,
     "weight_log_interval": 100,
     "checkpoint_interval": 2000,
+    "whole_episodes": True,
 }
 ALGO_DEFAULTS: dict[str, dict[str, object]] = {
     "a2c": {**_SHORT_ROLLOUTS, "num_steps": 5, "use_gae": False},
@@ -63,6 +64,10 @@ class PPOConfig:
         description="PPO's clipping range, for the probability ratio and for the value.",
     )
     clip_value_loss: bool = Field(default=True, description="Clip the value as well as the ratio.")
+    huber_value_loss: bool = Field(
+        default=False,
+        description="Make PPO's value loss the Huber loss, if the value is not clipped.",
+    )
     entropy_coef: float = Field(default=0.01, ge=0, description="The weight of the entropy bonus.")
     value_loss_coef: float = Field(
         default=0.5,

@@ -34,6 +34,24 @@ class Rollout:
 
 
 @dataclass(frozen=True, kw_only=True)
+class JudgedRollout(Rollout):
+    """The rollout of an environment that says itself which episodes were successes."""
+
+    succeeded: Tensor  # It is valid only where `done` is true.
+
+
+def reported_successes(rollout: Rollout) -> Tensor | None:
+    """Return the environment's own success flags, [steps, envs], or None if it gave none."""
+    return rollout.succeeded if isinstance(rollout, JudgedRollout) else None
+
+
+def judged(rollout: Rollout) -> JudgedRollout:
+    """Return the rollout with success flags, which are all false if it had none."""
+    flags: dict[str, Any] = {"succeeded": rollout.done.new_zeros(rollout.done.shape)}
+    return JudgedRollout(**flags | vars(rollout))
+
+
+@dataclass(frozen=True, kw_only=True)
 class Targets:
     """The advantages and value targets of a rollout, each [steps, envs].
 

@@ -1,13 +1,13 @@
 """Collects one rollout jointly on all the ranks of a distributed run."""
 
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Any
 
 from torch import Tensor
 
 from algos import distributed
 from algos.collect import Collector, LevelSource
-from algos.contract import Learner, Rollout
+from algos.contract import JudgedRollout, Learner, Rollout, judged
 from envs.contract import Environment
 from gradus_errors import InputError
 
@@ -37,6 +37,8 @@ class DistributedCollector(Collector[Environment]):
         local = super().collect(num_steps, sharded, to_learn=to_learn)
         if sharded is not None:
             sharded.close()
+        if distributed.all_reduce_max(isinstance(local, JudgedRollout)):
+            local = judged(local)
         whole: dict[str, Any] = {
             field.name: distributed.all_gather(
                 getattr(local, field.name), int(field.name != "first_state")
@@ -45,7 +47,7 @@ class DistributedCollector(Collector[Environment]):
             if field.name != "observation"
         }
         seen = {key: distributed.all_gather(part, 1) for key, part in local.observation.items()}
-        return Rollout(observation=seen, **whole)
+        return replace(local, observation=seen, **whole)
 
     def state_dict(self) -> dict[str, Any]:
         return {"ranks": distributed.all_gather_object(super().state_dict())}

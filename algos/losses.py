@@ -28,6 +28,11 @@ def value_loss(*, value: Tensor, old_value: Tensor, target: Tensor, clip: Any) -
     return 0.5 * error.mean()
 
 
+def huber_value_loss(*, value: Tensor, target: Tensor) -> Tensor:
+    """Return the mean Huber loss of the value: half the squared error up to 1, then linear."""
+    return torch.nn.functional.huber_loss(value, target.expand_as(value))
+
+
 def entropy(log_policy: Tensor) -> Tensor:
     """Return the mean entropy, -sum(p * log p), of log-probabilities [..., actions]."""
     return -(log_policy.exp() * log_policy).sum(dim=-1).mean()

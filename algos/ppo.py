@@ -150,6 +150,8 @@ class PPO(GradientLearner):
         pg_loss = losses.surrogate_loss(
             log_ratio=log_prob - batch.log_prob, advantage=batch.advantage, clip=clip
         )
+        if self.config.huber_value_loss and not self.config.clip_value_loss:
+            return pg_loss, losses.huber_value_loss(value=values, target=batch.target)
         return pg_loss, losses.value_loss(
             value=values,
             old_value=batch.values,

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from envs import plugins
 from envs.config import EnvConfig
-from envs.contract import EditableTask, Environment, Task, random_actions
+from envs.contract import EditableTask, Environment, Task, close, random_actions
 from envs.families import make_task
 from envs.family_table import gym_task_of
 from envs.faults import EnvironmentCrash, EnvironmentFault
@@ -57,6 +57,18 @@ def require_sound(task: Task, name: str) -> None:
         raise InputError(f"{name}: {' '.join(problems)}")
     if not getattr(task, "has_time_limit", True):
         _play_one_episode(task)
+
+
+def longest_random_episode(task: Task) -> int:
+    """Play a few levels once each with random actions, and return the most steps that one took."""
+    env, generator = _make(task, len(_LEVELS)), torch.Generator().manual_seed(0)
+    env.reset(_LEVELS)
+    steps, ended = 0, torch.zeros(len(_LEVELS), dtype=torch.bool)
+    while not ended.all():
+        step = env.step(random_actions(task, len(_LEVELS), generator))
+        steps, ended = steps + 1, ended | step.terminated | step.truncated
+    close(env)
+    return steps
 
 
 def _play_one_episode(task: Task) -> None:

@@ -94,6 +94,13 @@ class EnvConfig:
         description="auto gives each part of a Gymnasium action an output of its own, where the "
         "learner and the score allow it. joint numbers all combinations as one choice.",
     )
+    env_rules: int = Field(
+        default=2,
+        ge=1,
+        le=2,
+        description="The version of the rules by which a Gymnasium environment's spaces are read. "
+        "A stored run keeps the version that its network was trained with.",
+    )
     plugin_settings: str = Field(
         default="{}", description="The settings of your own code, as JSON. Each is a flag too."
     )
@@ -101,15 +108,17 @@ class EnvConfig:
     @model_validator(mode="before")
     @classmethod
     def _keep_the_network_of_an_older_run(cls, given: Any) -> Any:
-        """Give a stored run that predates the flags for spaces flat inputs and joint actions.
+        """Read the spaces of a stored run that predates their flags as they were read then.
 
         A stored run is recognised by its having a value for every flag of the first release.
         """
         values = getattr(given, "kwargs", given) or {}
-        if values.keys() >= _FIRST_RELEASE_FLAGS and _lacks_gymnasium_flags(values):
+        if not values.keys() >= _FIRST_RELEASE_FLAGS:
+            return given
+        values = {"env_rules": 1, **values}
+        if _lacks_gymnasium_flags(values):
             values = {"env_observations": "flat", "env_actions": "joint", **values}
-            return ArgsKwargs((), values) if isinstance(given, ArgsKwargs) else values
-        return given
+        return ArgsKwargs((), values) if isinstance(given, ArgsKwargs) else values
 
     @field_validator("plugin_settings")
     @classmethod

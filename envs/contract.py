@@ -36,6 +36,9 @@ class Step:
     level: Tensor  # [envs, ...]. The action was taken on this level.
     # The task's own episode metrics, each [envs]. They are valid only where an episode ended.
     statistics: dict[str, Tensor] = field(default_factory=dict)
+    # Whether the environment itself calls the episode a success, [envs]. It is valid only where an
+    # episode ended, and None if no environment has said.
+    succeeded: Tensor | None = None
 
 
 def design_step(observation: Observation, seeds: Tensor, *, last: bool) -> Step:
@@ -195,10 +198,22 @@ def close(task_or_environment: object) -> None:
 def success_test(task: Task) -> Callable[[Tensor], Tensor] | None:
     """Return a function that maps episode returns to whether each episode solved its level.
 
-    The result is None if the task has no notion of solving a level.
+    The result is None if a return does not tell. The environment may then report successes itself.
     """
     threshold = getattr(task, "solved_from", None)
     return None if threshold is None else lambda returns: returns >= threshold
+
+
+def defines_success(task: Task) -> bool:
+    """Return whether the task's episodes count as solved or not, by their return or by its word."""
+    return success_test(task) is not None or getattr(task, "reports_success", False)
+
+
+def successes(task: Task, returns: Tensor, reported: Tensor | None) -> Tensor:
+    """Return which episodes were solved, given their returns and their `Step.succeeded`."""
+    if is_solved := success_test(task):
+        return is_solved(returns)
+    return torch.zeros_like(returns, dtype=torch.bool) if reported is None else reported
 
 
 def action_heads(task: Task) -> tuple[int, ...]:

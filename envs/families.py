@@ -23,6 +23,9 @@ if TYPE_CHECKING:
     from envs.contract import Task
     from envs.survey import Survey
 
+_ID_IN_A_NAMESPACE = r"\w[\w-]*/[\w.-]+-v\d+|[A-Z][\w-]*/[A-Z]\w*"
+_MODULES = {"ALE": "ale_py", "dm_control": "shimmy"}  # These register well-known namespaces.
+
 
 @dataclass(frozen=True, kw_only=True)
 class Resolved:
@@ -66,13 +69,20 @@ def resolve(name: str) -> Resolved:
         ours = (env for env in known if env.name == found)
         return next(ours, Resolved(name=found, family=GYMNASIUM))
     path = Path(os.path.expanduser(name))
+    if re.fullmatch(_ID_IN_A_NAMESPACE, name.strip()) and not os.path.isdir(path.parent):
+        module = _MODULES.get(path.parts[0], "package")
+        raise InputError(
+            f"{name} is not registered with Gymnasium. Name the module that registers it too, as "
+            f"module:id, such as {module}:{name.strip()}."
+        )
     if os.path.isfile(path) or path.suffix or len(path.parts) > 1:
         return Resolved(name=os.path.abspath(path), family=MAZES)
 
     full_names = {short_name(full): full for full in [*registry, *(env.name for env in known)]}
     nearest = [full_names[key] for key in get_close_matches(short, full_names, cutoff=0)]
     raise InputError(
-        f"Unknown environment {name!r}. The nearest valid names are {', '.join(nearest)}."
+        f"Unknown environment {name!r}. The nearest valid names are {', '.join(nearest)}. "
+        "If importing a module registers it with Gymnasium, write module:id."
     )
 
 

@@ -24,7 +24,8 @@ class Family:
         title: The family's name in messages.
         defaults: Settings, by flag, that replace the training loop's defaults for this family.
         method_defaults: Settings that replace a method's own defaults on this family. A key is a
-            value of `--ued_algo`, or `use_plr` for every method that has a level buffer.
+            value of `--ued_algo`, `use_plr` for every method that has a level buffer, or
+            `original_flags` for such a method if it is spelt with `--use_plr`.
         unused: Flags that the family accepts but does not read.
         pixels: Whether observations are pictures, which can be augmented.
         solvable: Whether a positive return means that the level was solved.
@@ -126,7 +127,8 @@ def gym_task_of(factory: Callable[[], Any], config: EnvConfig | None = None) -> 
 
 
 _DOOM_FLAGS = ("task", "env_frameskip", "render_size", "wide_aspect_ratio", "res_w", "res_h")
-_GYMNASIUM_FLAGS = ("env_time_limit", "env_workers", "env_observations", "env_actions")
+_SPACE_FLAGS = ("env_observations", "env_actions", "env_rules")
+_GYMNASIUM_FLAGS = ("env_time_limit", "env_workers", *_SPACE_FLAGS)
 _GRID_FLAGS = ("view", "view_size", "handle_timelimits")
 _PIXEL_FLAGS = (
     *_DOOM_FLAGS,
@@ -160,7 +162,7 @@ MINIGRID = Family(
 _STOCK_MINIGRID = Family(
     title="MiniGrid and BabyAI tasks that the minigrid package plays",
     defaults={**MINIGRID.defaults, "view": "partial", "num_processes": 16},
-    unused=(*_PIXEL_FLAGS, "env_observations", "env_actions"),
+    unused=(*_PIXEL_FLAGS, *_SPACE_FLAGS),
     pixels=False,
     solvable=True,
     is_external=True,
@@ -199,8 +201,11 @@ DESIGNED_MAZES = replace(
         **MAZES.defaults,
         "ued_algo": "paired",
         "redraw_start_direction": True,
+        "whole_episodes": False,
         "test_env_names": "MultiGrid-SixteenRooms-v0,MultiGrid-Labyrinth-v0,MultiGrid-Maze-v0",
     },
+    # The commands of `facebookresearch/dcd` rely on this, and would get half their blocks without.
+    method_defaults={"original_flags": {"use_reset_random_dr": False}},
     designable=True,
     names=lambda: list(mazes.DESIGNED),
 )
@@ -228,7 +233,7 @@ _WALKER = Family(
     title="BipedalWalker's test terrains",
     defaults=walkers.DEFAULTS,
     method_defaults=walkers.METHOD_DEFAULTS,
-    unused=("view", "view_size", "env_observations", "env_actions", "arch", *_PIXEL_FLAGS),
+    unused=("view", "view_size", "arch", *_SPACE_FLAGS, *_PIXEL_FLAGS),
     pixels=False,
     solvable=False,
     names=lambda: list(walkers.FIXED),

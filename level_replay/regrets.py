@@ -73,6 +73,7 @@ def maximised_negative_advantage(td_error: Array, done: Array, gamma: float, lam
     return result
 
 
+SUCCESS_SCORES = ("learnability", "mna")  # These need to know which episodes were solved.
 Formula = Callable[[Episodes, Record], Array]
 RECORD_SCORES: dict[str, Formula] = {
     "grounded_signed_value_loss": max_mc,

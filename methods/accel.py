@@ -68,14 +68,15 @@ class ACCEL:
 
         wants_edit = when(replay, self._levels.bernoulli, self._config.level_editor_prob)
         edit = False if wants_edit is None else replay & wants_edit
-        when(edit, self._score_children, batch)
-        return replay_iteration(batch, replay, other_steps=edit * steps_in(batch.rollout))
+        children_steps = when(edit, self._score_children, batch) or 0
+        return replay_iteration(batch, replay, other_steps=edit * children_steps)
 
-    def _score_children(self, batch: TrainingBatch) -> None:
+    def _score_children(self, batch: TrainingBatch) -> int:
+        """Edit the batch's parents, score their children, and return the steps that this took."""
         rule = self._config.base_levels
         parents = (PARENT_RULES[rule] if isinstance(rule, str) else rule)(batch)
         children = self._editor.edit(parents, self._config.num_edits, self._levels.generator)
-        self._protagonist.score(children)
+        return steps_in(self._protagonist.score(children).rollout)
 
 
 def batch_parents(batch: TrainingBatch) -> Tensor:

@@ -26,7 +26,8 @@ class Shorthand:
 
     Attributes:
         flags: The flags that choose the method. A run stores these.
-        defaults: The settings of the method's paper, which the user may override.
+        defaults: The paper's settings of the curriculum, which the user may override. None is a
+            setting of the learner or of the levels, since those must be alike in a comparison.
     """
 
     flags: dict[str, object]
@@ -42,17 +43,13 @@ def _replay_flags(
 
 _MAX_MC = {"level_replay_strategy": "grounded_signed_value_loss", "level_replay_temperature": 0.1}
 SHORTHANDS = {
-    "plr": Shorthand(
-        flags=_replay_flags("domain_randomization", robust=False),
-        defaults=_MAX_MC | {"entropy_coef": 0.01},
-    ),
+    "plr": Shorthand(flags=_replay_flags("domain_randomization", robust=False), defaults=_MAX_MC),
     "robust_plr": Shorthand(
-        flags=_replay_flags("domain_randomization", robust=True),
-        defaults=_MAX_MC | {"entropy_coef": 0.01},
+        flags=_replay_flags("domain_randomization", robust=True), defaults=_MAX_MC
     ),
     "repaired": Shorthand(
         flags=_replay_flags("paired", robust=True),
-        defaults=_MAX_MC | {"level_replay_prob": 0.95, "adv_entropy_coef": 0.0},
+        defaults=_MAX_MC | {"level_replay_prob": 0.95},
     ),
     "accel": Shorthand(
         flags=_replay_flags("domain_randomization", robust=True, edits=True),
@@ -120,12 +117,17 @@ class DesignConfig:
     ] = Field(
         default="none",
         description="The method. plr, robust_plr, repaired, accel and traced come with their "
-        "papers' settings. With none, level replay chooses among a fixed set of seeds. "
+        "papers' replay settings. With none, level replay chooses among a fixed set of seeds. "
         "--ued_method sets it to own.",
     )
     singleton_env: bool = Field(
         default=False,
         description="Make domain randomisation draw a single level and train only on that.",
+    )
+    whole_episodes: bool = Field(
+        default=True,
+        description="Play an episode to its end even if it outlasts a rollout. If false, every "
+        "rollout starts new episodes, as in the maze papers.",
     )
     screenshot_interval: int = Field(
         default=100,
@@ -136,7 +138,8 @@ class DesignConfig:
         default=False, description="Log the Lempel-Ziv complexity of the students' episodes."
     )
     test_env_names: str = Field(
-        default="", description="Environments or maze files to test on, separated by commas."
+        default="",
+        description="Environments, maze files or file.py:name to test on, separated by commas.",
     )
     test_interval: int = Field(
         default=250, ge=0, description="The number of updates between tests. 0 turns them off."
@@ -169,9 +172,9 @@ class CurationConfig:
         "combined with PAIRED.",
     )
     use_reset_random_dr: bool = Field(
-        default=False,
-        description="Generate new levels by domain randomisation rather than by a designer that "
-        "acts at random.",
+        default=True,
+        description="Draw new levels as domain randomisation does, rather than from a designer "
+        "that acts at random. On mazes, --use_plr turns this off, as in the original code.",
     )
     use_editor: bool = Field(
         default=False, description="Edit replayed levels to make new ones, as ACCEL does."

@@ -116,6 +116,15 @@ def mean_over_levels(values: Tensor) -> Any:
     return _where_active(values.mean(dim=-1))
 
 
+def mean_if_measured(values: Tensor, *batches: TrainingBatch) -> Any:
+    """The mean of a measure of returns, which is missing if no episode of the batches finished."""
+    ended = torch.stack([batch.rollout.done.flatten(-2).any(dim=-1) for batch in batches])
+    mean, measured = mean_over_levels(values), ended.any(dim=0)
+    if isinstance(mean, Tensor):
+        return mean.masked_fill(~measured, torch.nan)
+    return mean if measured else None
+
+
 def prefixed(learner: str, metrics: Mapping[str, Any]) -> Metrics:
     """A learner's metrics under the names that they have in the log."""
     return {f"{learner}_{name}": _where_active(value) for name, value in metrics.items()}
@@ -123,7 +132,7 @@ def prefixed(learner: str, metrics: Mapping[str, Any]) -> Metrics:
 
 def protagonist_metrics(batch: TrainingBatch) -> Metrics:
     """The protagonist's losses and its mean return."""
-    mean_return = mean_over_levels(batch.returns.mean)
+    mean_return = mean_if_measured(batch.returns.mean, batch)
     return prefixed("agent", batch.metrics) | {"mean_agent_return": mean_return}
 
 

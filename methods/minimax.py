@@ -6,7 +6,7 @@ from methods.contract import (
     Adversary,
     Iteration,
     Student,
-    mean_over_levels,
+    mean_if_measured,
     prefixed,
     protagonist_metrics,
     steps_in,
@@ -28,7 +28,9 @@ class Minimax:
         batch = self._protagonist.play(design.levels, learn=True)
         payoff = minimax_payoff(batch.returns)
         losses = self._adversary.learn(design, payoff)
-        metrics = prefixed("adversary_env", losses) | {"mean_env_return": mean_over_levels(payoff)}
+        metrics = prefixed("adversary_env", losses) | {
+            "mean_env_return": mean_if_measured(payoff, batch)
+        }
         return Iteration(
             rollout=batch.rollout,
             metrics=protagonist_metrics(batch) | metrics,

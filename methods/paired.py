@@ -9,7 +9,7 @@ from methods.contract import (
     Iteration,
     Metrics,
     Student,
-    mean_over_levels,
+    mean_if_measured,
     prefixed,
     protagonist_metrics,
     steps_in,
@@ -57,8 +57,8 @@ def game_metrics(adversary_losses: Metrics, antagonist: TrainingBatch, regret: T
     """What is logged of the adversary's losses, the antagonist's rollout and the regret."""
     return {
         **prefixed("adversary_env", adversary_losses),
-        "mean_env_return": mean_over_levels(regret),
+        "mean_env_return": mean_if_measured(regret, antagonist),
         **prefixed("adversary", antagonist.metrics),
-        "mean_adversary_agent_return": mean_over_levels(antagonist.returns.mean),
-        "regret": mean_over_levels(regret),
+        "mean_adversary_agent_return": mean_if_measured(antagonist.returns.mean, antagonist),
+        "regret": mean_if_measured(regret, antagonist),
     }

@@ -75,7 +75,7 @@ class ActorCritic(nn.Module):
             features = self.memory.size
         self.learns_from_sequences = config.recurrent_agent
         self._q_critic = q_critic
-        self.actor = head(features, head_size, actions, gain=0.01)
+        self.actor = head(features, head_size, actions, gain=config.actor_gain)
         self.distribution: Distribution = factorised or (
             Gaussian(actions) if continuous else Categorical()
         )

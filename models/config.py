@@ -38,6 +38,12 @@ class NetworkConfig:
     dropout: float = Field(
         default=0.0, ge=0, lt=1, description="The dropout rate on a pixel encoder's output."
     )
+    actor_gain: float = Field(
+        default=0.01,
+        gt=0,
+        le=100,
+        description="The gain of the orthogonal initial weights in the student's last actor layer.",
+    )
     recurrent_agent: bool = Field(default=False, description="Give the policy a recurrent core.")
     recurrent_arch: Literal["lstm", "gru"] = Field(
         default="lstm", description="The type of the recurrent core."

@@ -11,9 +11,11 @@ from algos.contract import Learner
 from algos.ppo import PPO
 from envs import plugins
 from envs.config import EnvConfig
-from envs.contract import Task, action_factors, is_continuous
+from envs.contract import Task, action_factors, defines_success, is_continuous
 from envs.families import GYMNASIUM, resolve
 from gradus_errors import InputError
+from level_replay.regrets import SUCCESS_SCORES
+from methods.parts.scoring import Scoring
 from methods.parts.seeds import Role, Stream, seed_for
 from models.actor_critic import ActorCritic, build_policy
 from models.distributions import Factorised
@@ -36,6 +38,17 @@ def pick_device(config: LoopConfig) -> torch.device:
 
 def make_policy(settings: Settings, task: Task, role: Role = Role.STUDENT) -> ActorCritic:
     """Build a student's network, with the initial weights that the run's seed gives its role."""
+    shapes, is_ours = task.observation_shapes, not settings.plugins.network
+    if (
+        is_ours
+        and settings.network.arch == "maze"
+        and "image" in shapes
+        and "direction" not in shapes
+        and not sees_pixels(settings.env, task)
+    ):
+        raise InputError(
+            "--arch maze reads the agent's direction, which is not observed. Use small."
+        )
     return build_policy(
         settings.network,
         task.observation_shapes,
@@ -80,6 +93,14 @@ def _own_encoder(settings: Settings, task: Task) -> tuple[torch.nn.Module, int]:
     if len(shape) != 2 or shape[0] != 2:
         raise InputError(f"{spec} gave shape {shape} for 2 observations. Return [batch, features].")
     return encoder.train(), shape[1]
+
+
+def make_scoring(settings: Settings, task: Task) -> Scoring:
+    """Build what turns the run's rollouts into the arrays that its level scores read."""
+    may_count = strategies(settings) & {*SUCCESS_SCORES, "own"}
+    return Scoring(
+        task, settings.learner, reports_success=bool(may_count) and defines_success(task)
+    )
 
 
 def random_policy(task: Task) -> RandomPolicy:

@@ -12,6 +12,7 @@ from gradus_errors import InputError
 
 _MAX_JOINT_ACTIONS = 4096
 _MAX_POLICY_OUTPUTS = 2**16
+_HUGE = 1e9  # People write a bound of this size or more to mean that there is none.
 
 _DISCRETE = (spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
 
@@ -27,6 +28,7 @@ class ActionConverter:
     Args:
         factorised: If False, several choices are numbered together as one, with the last varying
             fastest.
+        rules: The value of `--env_rules`.
 
     Attributes:
         choices: The number of options of each discrete choice.
@@ -35,7 +37,7 @@ class ActionConverter:
         is_factorised: Whether the policy's action takes the third form.
     """
 
-    def __init__(self, space: Space[Any], *, factorised: bool = False) -> None:
+    def __init__(self, space: Space[Any], *, factorised: bool = False, rules: int = 2) -> None:
         self._space = space
         parts = [part for _, part in parts_of(space)]
         for part in parts:
@@ -47,7 +49,7 @@ class ActionConverter:
         boxes = [part for part in parts if isinstance(part, spaces.Box)]
         self.choices = tuple(count for part in parts for count in _options(part))
         self.num_continuous = sum(box.low.size for box in boxes)
-        self._ranges = [_centre_and_radius(box) for box in boxes]
+        self._ranges = [_centre_and_radius(box, rules) for box in boxes]
         if not 0 < (outputs := sum(self.choices) + self.num_continuous) <= _MAX_POLICY_OUTPUTS:
             raise InputError(
                 f"Actions in {space} need {outputs:,} outputs of the policy. Wrap the environment "
@@ -109,8 +111,21 @@ def _options(space: Space[Any]) -> list[int]:
     return [2] * math.prod(space.shape) if isinstance(space, spaces.MultiBinary) else []
 
 
-def _centre_and_radius(box: spaces.Box) -> tuple[Any, Any]:
-    bounded = box.bounded_below & box.bounded_above
-    kind = box.dtype if box.dtype is not None and box.dtype.kind == "f" else np.dtype(float)
-    low, high = (np.where(bounded, x.astype(kind), y) for x, y in ((box.low, -1), (box.high, 1)))
+def _centre_and_radius(box: spaces.Box, rules: int) -> tuple[Any, Any]:
+    """Return the middle and half the width of the actions that [-1, 1] stands for.
+
+    With two bounds, that is the whole range. Otherwise it is the interval of width 2 inside the
+    range that is nearest to zero, so that a new policy's actions are not all clipped to a bound.
+    """
+    kind: Any = box.dtype if box.dtype is not None and box.dtype.kind == "f" else float
+    low, high = box.low.astype(float), box.high.astype(float)
+    huge = min(_HUGE if rules > 1 else 1e30, float(np.finfo(kind).max))
+    # A range that is far from zero at both ends, such as 1e9 to 2e9, is meant as it is written.
+    has_floor = box.bounded_below & ((low > -huge) | (high < low / 1000))
+    has_ceiling = box.bounded_above & ((high < huge) | (low > high / 1000))
+    centre = np.clip(0, low + 1, high - 1) if rules > 1 else 0
+    low, high = (
+        np.where(has_floor & has_ceiling, bound, centre + side).astype(kind)
+        for bound, side in ((low, -1), (high, 1))
+    )
     return (high + low) / 2, (high - low) / 2

@@ -31,6 +31,10 @@ class GymBatch:
         envs: A list of environments, or a `Group` that already knows how to start a level.
         begin: If `envs` is a list, this resets one of them to a level and returns its observation.
         check_levels: Raises an error for levels that cannot be played, before any is started.
+        make_drawable: Makes a group to take the place of `envs` when a picture is first wanted.
+
+    Attributes:
+        succeeded: The `Step.succeeded` of the last step.
     """
 
     def __init__(
@@ -39,6 +43,7 @@ class GymBatch:
         begin: Begin,
         device: torch.device,
         check_levels: Callable[[NDArray[Any]], None] | None = None,
+        make_drawable: Callable[[], Group] | None = None,
     ) -> None:
         if isinstance(envs, list):
             convert = SpaceConverter(envs[0].observation_space, find_images=False)
@@ -47,6 +52,8 @@ class GymBatch:
         self.device = device
         self.close = weakref.finalize(self, envs.close)
         self._group, self._check_levels = envs, check_levels
+        self._make_drawable = make_drawable
+        self.succeeded: Tensor | None = None
         self._all = list(range(self.num_envs))
         self._waiting: deque[NDArray[Any]] | None = None
 
@@ -85,6 +92,8 @@ class GymBatch:
             self._replace_rows(ended, self._group.reset(ended, self._levels[ended]))
             for _ in range(len(self._history) - int(self._lengths.max())):
                 self._history.popleft()
+        reported = (step.success >= 0).any()
+        self.succeeded = torch.from_numpy(step.success > 0).to(self.device) if reported else None
         return Step(
             observation=as_tensors(self._observation, self.device),
             last_observation=as_tensors(step.observation, self.device),
@@ -92,10 +101,18 @@ class GymBatch:
             terminated=torch.from_numpy(step.terminated).to(self.device),
             truncated=torch.from_numpy(step.truncated).to(self.device),
             level=torch.from_numpy(played).to(self.device),
+            succeeded=self.succeeded,
         )
 
     def render(self) -> NDArray[np.uint8]:
         """Return a picture of each environment, or a grey square for one that cannot render."""
+        if self._make_drawable is not None:
+            state, waiting, running = self.state_dict(), self._waiting, self._running
+            self.close()
+            self._group, self._make_drawable = self._make_drawable(), None
+            self.close = weakref.finalize(self, self._group.close)
+            self.load_state_dict(state)
+            self._waiting, self._running = waiting, running
         return self._group.render()
 
     def state_dict(self) -> dict[str, Any]:
@@ -141,13 +158,18 @@ class GymBatch:
             return self._group.step(running, actions)
         reward = np.zeros(self.num_envs, dtype=np.float32)
         terminated, truncated = np.zeros((2, self.num_envs), dtype=bool)
+        success = np.full(self.num_envs, -1, dtype=np.int8)
         if running:
             step = self._group.step(running, actions[running])
             self._replace_rows(running, step.observation)
-            reward[running] = step.reward
+            reward[running], success[running] = step.reward, step.success
             terminated[running], truncated[running] = step.terminated, step.truncated
         return GroupStep(
-            observation=self._observation, reward=reward, terminated=terminated, truncated=truncated
+            observation=self._observation,
+            reward=reward,
+            terminated=terminated,
+            truncated=truncated,
+            success=success,
         )
 
     def _replace_rows(self, env_indices: list[int], rows: Arrays) -> None:

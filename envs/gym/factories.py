@@ -47,12 +47,25 @@ def registered_id(name: str) -> str | None:
     return max(specs, key=lambda spec: spec.version or 0).id if specs else None
 
 
-def make_registered(spec: EnvSpec, time_limit: int, **options: Any) -> Env[Any, Any]:
-    """Make a registered environment. A `time_limit` other than 0 replaces the registered one."""
+def with_frames(factory: Factory) -> Factory | None:
+    """Return a factory of environments that can be rendered, if `factory` must be asked to."""
+    is_registered = getattr(factory, "func", None) is make_registered
+    return partial(factory, frames=True) if is_registered else None  # type: ignore[call-arg]
+
+
+def make_registered(
+    spec: EnvSpec, time_limit: int, *, frames: bool = False, **options: Any
+) -> Env[Any, Any]:
+    """Make a registered environment. A `time_limit` other than 0 replaces the registered one.
+
+    Args:
+        frames: Whether it will be rendered. Some environments, such as LunarLander, do extra work
+            in every step if they have a render mode.
+    """
     try:
         entry: Any = spec.entry_point
         creator = load_env_creator(entry) if isinstance(entry, str) else entry
-        if "rgb_array" in getattr(creator, "metadata", {}).get("render_modes", ()):
+        if frames and "rgb_array" in getattr(creator, "metadata", {}).get("render_modes", ()):
             options["render_mode"] = "rgb_array"
         return gymnasium.make(
             spec, max_episode_steps=time_limit or None, disable_env_checker=True, **options

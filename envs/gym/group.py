@@ -23,6 +23,7 @@ Begin = Callable[[Env[Any, Any], Any], Any]
 # An episode without a time limit counts as endless after this many steps. Atari's own limit is
 # 27,000.
 MAX_EPISODE_STEPS = 30_000
+_SUCCESS_KEYS = ("success", "is_success")  # If an `info` has both, the later one counts.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,6 +34,8 @@ class GroupStep:
     reward: NDArray[np.float32]
     terminated: NDArray[np.bool_]
     truncated: NDArray[np.bool_]
+    # The latest success flag in each episode's `info`, as 0 or 1. It is -1 if there has been none.
+    success: NDArray[np.int8]
 
 
 class Group(Protocol):
@@ -70,6 +73,7 @@ class LocalGroup:
         self._has_time_limit = has_time_limit(envs[0])
         self._levels: list[Any] = [None] * len(envs)
         self._episode_steps, self._total_steps = [0] * len(envs), [0] * len(envs)
+        self._success = np.full(len(envs), -1, dtype=np.int8)
 
     def __len__(self) -> int:
         return len(self.envs)
@@ -78,6 +82,7 @@ class LocalGroup:
         observations = []
         for index, level in zip(indices, levels, strict=True):
             self._levels[index], self._episode_steps[index] = level.copy(), 0
+            self._success[index] = -1
             try:
                 observations.append(self._begin(self.envs[index], level))
             except Exception as error:
@@ -95,19 +100,23 @@ class LocalGroup:
             self._total_steps[index] += 1
             given = self._convert_action(action)
             try:
-                observation, raw_reward, ended, cut_off, _ = self.envs[index].step(given)
+                observation, raw_reward, ended, cut_off, info = self.envs[index].step(given)
             except Exception as error:
                 raise self._crash(index, error) from error
             observations.append(observation)
             reward[row] = self._one_number(index, "reward", raw_reward)
             terminated[row] = self._one_number(index, "terminated", ended)
             truncated[row] = self._one_number(index, "truncated", cut_off)
+            for key in _SUCCESS_KEYS if info else ():
+                if (flag := info.get(key)) is not None:
+                    self._success[index] = self._one_number(index, f"info[{key!r}]", flag) >= 1
         self._require_finite(indices, "reward", reward)
         return GroupStep(
             observation=self._as_arrays(indices, observations),
             reward=reward,
             terminated=terminated,
             truncated=truncated,
+            success=self._success[list(indices)],
         )
 
     def render(self) -> NDArray[np.uint8]:
@@ -201,8 +210,14 @@ def _endless_message(level: object) -> str:
 
 def has_time_limit(env: Any) -> bool:
     """Return whether one of the environment's wrappers is Gymnasium's `TimeLimit`."""
-    while not isinstance(env, TimeLimit):
-        if env is env.unwrapped or not hasattr(env, "env"):
-            return False
+    return time_limit_of(env) is not None
+
+
+def time_limit_of(env: Any) -> int | None:
+    """Return the shortest limit of an environment's `TimeLimit` wrappers, or None without any."""
+    limits = []
+    while env is not env.unwrapped and hasattr(env, "env"):
+        if isinstance(env, TimeLimit):
+            limits.append(env._max_episode_steps)
         env = env.env
-    return True
+    return min(limits, default=None)

@@ -13,7 +13,14 @@ from gymnasium.envs.registration import EnvSpec
 
 from envs.config import EnvConfig
 from envs.gym.factories import Factory, make_registered
-from envs.gym.observations import MAX_MISSION_WORDS, Arrays, is_mission, name_of, word_ids
+from envs.gym.observations import (
+    MAX_MISSION_WORDS,
+    Arrays,
+    Converter,
+    is_mission,
+    name_of,
+    word_ids,
+)
 from gradus_errors import InputError
 
 
@@ -56,6 +63,23 @@ def shows_cell_codes(env: Env[Any, Any]) -> bool:
     return parts["image"].shape in ((side, side, 3), whole)
 
 
+def images_are_cell_codes(env: Env[Any, Any], convert: Converter) -> bool:
+    """Return whether `env` is a wrapped MiniGrid environment whose images still hold cell codes.
+
+    Such an image has one entry for each cell of the view or of the grid, and a picture has many.
+    """
+    grid: Any = env.unwrapped
+    if not any(kind.__name__ == "MiniGridEnv" for kind in type(grid).__mro__):
+        return False
+    side = env.get_wrapper_attr("agent_view_size")
+    return all(
+        shape in ((side, side, 3), (grid.width, grid.height, 3))
+        and convert.dtypes[name] == np.uint8
+        for name, shape in convert.shapes.items()
+        if name.startswith("image")
+    )
+
+
 def stock_factory(config: EnvConfig) -> Factory:
     """Return a function that makes the `minigrid` environment in `config`, with its view."""
     spec = gymnasium.spec(config.env_name)
@@ -73,7 +97,7 @@ class _Stock(gymnasium.Wrapper[Any, Any, Any, Any]):
 def _make(spec: EnvSpec, time_limit: int, view: str, view_size: int) -> Env[Any, Any]:
     from minigrid.wrappers import FullyObsWrapper
 
-    env = make_registered(spec, time_limit, agent_view_size=view_size)
+    env = make_registered(spec, time_limit, frames=True, agent_view_size=view_size)
     pattern = getattr(getattr(env.unwrapped, "config", None), "pattern_path", None)
     if pattern is not None and not pattern.is_file():
         raise InputError(

@@ -49,9 +49,10 @@ class SpaceConverter:
 
     Args:
         find_images: If False, only an observation that is one RGB image is treated as an image.
+        rules: The value of `--env_rules`.
     """
 
-    def __init__(self, space: Space[Any], *, find_images: bool = True) -> None:
+    def __init__(self, space: Space[Any], *, find_images: bool = True, rules: int = 2) -> None:
         self._images: dict[str, tuple[Path, _Image]] = {}
         self._others: list[tuple[Path, Space[Any]]] = []
         self._missions: list[Path] = []
@@ -59,7 +60,7 @@ class SpaceConverter:
             axis = _row_axis(part) if find_images or _is_rgb(part) else None
             if axis is not None:
                 name = f"image_{len(self._images) + 1}" if self._images else "image"
-                self._images[name] = (path, _Image(part, axis))
+                self._images[name] = (path, _Image(part, axis, rules))
             elif is_mission(part):
                 self._missions.append(path)
             elif _has_fixed_size(part):
@@ -110,12 +111,13 @@ class SpaceConverter:
 class _Image:
     """Converts images whose rows are on `row_axis`. All axes but it and the next are channels."""
 
-    def __init__(self, space: Any, row_axis: int) -> None:
+    def __init__(self, space: Any, row_axis: int, rules: int) -> None:
         rows, columns = space.shape[row_axis : row_axis + 2]
         self.shape: tuple[int, ...] = (rows, columns, math.prod(space.shape) // (rows * columns))
         self._declared_shape, self._row_axis = space.shape, row_axis
         low, high = _range_of(space) or (0.0, 1.0)  # An unbounded image is taken to be in [0, 1].
-        as_it_is = _is_rgb(space) or (space.dtype == np.uint8 and (low, high) == (0, 255))
+        as_it_is = space.dtype == np.uint8 and (low, high) == (0, 255)
+        as_it_is |= rules == 1 and _is_rgb(space)
         self.dtype: np.dtype[Any] = np.dtype(np.uint8 if as_it_is else np.float32)
         self._low, self._scale = low, 255 / (high - low)
 

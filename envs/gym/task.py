@@ -19,9 +19,10 @@ from envs.gym.actions import ActionConverter
 from envs.gym.batch import GymBatch
 from envs.gym.factories import Factory as Factory
 from envs.gym.factories import factory_of as factory_of
-from envs.gym.group import Begin, Group, LocalGroup, has_time_limit, make_group
+from envs.gym.factories import with_frames
+from envs.gym.group import Begin, Group, LocalGroup, make_group, time_limit_of
 from envs.gym.levels import reset_to_seed
-from envs.gym.minigrid import GridConverter, shows_cell_codes
+from envs.gym.minigrid import GridConverter, images_are_cell_codes, shows_cell_codes
 from envs.gym.observations import Converter, SpaceConverter
 from envs.gym.workers import WorkerPool
 
@@ -29,13 +30,14 @@ from envs.gym.workers import WorkerPool
 # over the cost of messages.
 _SLOW_STEP = 3e-4
 _TIMED_STEPS = 9
+_SEARCHED_EPISODES = 20  # So many random episodes are searched for a success flag.
 
 
 class GymTask:
     """A `Task` made from a function that creates Gymnasium environments.
 
-    An episode is solved if its return reaches the environment's `solved_return`, or else the
-    `reward_threshold` that it is registered with.
+    An episode is solved if its return reaches the environment's `solved_return`. Without that, the
+    episode's latest `info["is_success"]` or `info["success"]` decides.
 
     Args:
         sample: One environment of the factory, whose spaces and declarations are read.
@@ -52,20 +54,24 @@ class GymTask:
         self._check_levels: Callable[[Any], None] | None = None
         self._batches: weakref.WeakSet[GymBatch] = weakref.WeakSet()
         self._pool: WorkerPool | None = None
-        self.has_time_limit = has_time_limit(sample)
+        self.time_limit = time_limit_of(sample)
+        self.has_time_limit = self.time_limit is not None
 
         is_grid, find_images = shows_cell_codes(sample), config.env_observations == "auto"
-        space = sample.observation_space
+        space, rules = sample.observation_space, config.env_rules
         self._convert: Converter = (
-            GridConverter(space) if is_grid else SpaceConverter(space, find_images=find_images)
+            GridConverter(space)
+            if is_grid
+            else SpaceConverter(space, find_images=find_images, rules=rules)
         )
+        is_grid = is_grid or (rules > 1 and images_are_cell_codes(sample, self._convert))
         self.observation_shapes: dict[str, tuple[int, ...]] = self._convert.shapes
         self.observation_dtypes = self._convert.dtypes
         self.observation_sources = self._convert.sources
         self.pixels = "image" in self.observation_shapes and not is_grid
 
         self._convert_action = ActionConverter(
-            sample.action_space, factorised=config.env_actions == "auto"
+            sample.action_space, factorised=config.env_actions == "auto", rules=rules
         )
         self.continuous = self._convert_action.continuous
         self.action_heads = self._convert_action.heads
@@ -76,10 +82,24 @@ class GymTask:
             self.action_factors = ActionFactors(choices=choices, num_continuous=numbers)
             self.num_actions = sum(choices) + numbers
 
-        threshold = declared(sample, "solved_return")
-        if threshold is None and sample.spec:
-            threshold = sample.spec.reward_threshold
-        self.solved_from = threshold
+        self.solved_from = declared(sample, "solved_return")
+        # This is a goal for the mean return of many episodes, and says nothing about one of them.
+        self.reward_threshold = sample.spec.reward_threshold if sample.spec else None
+
+    @cached_property
+    def reports_success(self) -> bool:
+        """Whether a success flag appears in the `info` of some episodes of random actions."""
+        generator = torch.Generator().manual_seed(0)
+        env = self.make_here(1, torch.device("cpu"))
+        with closing(env):
+            for seed in torch.arange(_SEARCHED_EPISODES):
+                env.reset(seed[None])
+                while (step := env.step(random_actions(self, 1, generator))).succeeded is None:
+                    if step.terminated | step.truncated:
+                        break
+                else:
+                    return True
+        return False
 
     @cached_property
     def num_workers(self) -> int:
@@ -127,11 +147,15 @@ class GymTask:
         return None
 
     def _batch_of(self, group: Group, device: torch.device) -> GymBatch:
-        self._batches.add(batch := GymBatch(group, self._begin, device, self._check_levels))
+        drawing = with_frames(self._factory)
+        drawable = partial(self._group_factory(drawing), len(group), 0) if drawing else None
+        batch = GymBatch(group, self._begin, device, self._check_levels, drawable)
+        self._batches.add(batch)
         return batch
 
-    def _group_factory(self) -> "partial[LocalGroup]":
-        return partial(make_group, self._factory, self._begin, self._convert, self._convert_action)
+    def _group_factory(self, factory: Factory | None = None) -> "partial[LocalGroup]":
+        parts = self._begin, self._convert, self._convert_action
+        return partial(make_group, factory or self._factory, *parts)
 
     def _seconds_per_step(self) -> float:
         """Return the median duration of a few random steps of one environment."""

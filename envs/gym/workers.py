@@ -94,6 +94,7 @@ class WorkerGroup:
             reward=np.concatenate([step.reward for step in steps]),
             terminated=np.concatenate([step.terminated for step in steps]),
             truncated=np.concatenate([step.truncated for step in steps]),
+            success=np.concatenate([step.success for step in steps]),
         )
 
     def render(self) -> NDArray[np.uint8]:

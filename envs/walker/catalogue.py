@@ -42,19 +42,20 @@ DEFAULTS = {
     "gae_lambda": 0.9,
     "entropy_coef": 0.001,
     "clip_value_loss": False,
+    "huber_value_loss": True,
+    "actor_gain": 1.0,
     "handle_timelimits": False,
     "ued_algo": "domain_randomization",
     "test_env_names": ",".join(TEST_NAMES),
     "test_interval": 100,
 }
 DESIGN_DEFAULTS = {
-    "use_reset_random_dr": True,  # A designer that acts at random would give only 16 values.
     "num_edits": 3,
     "adv_entropy_coef": 0.01,
     "adv_ppo_epoch": 8,
     "adv_num_mini_batch": 4,
 }
-_PLR = {"level_replay_strategy": "positive_value_loss", "entropy_coef": 0.001}
+_PLR: dict[str, object] = {"level_replay_strategy": "positive_value_loss"}
 METHOD_DEFAULTS: dict[str, dict[str, object]] = {
     "use_plr": {
         "level_replay_seed_buffer_size": 1000,

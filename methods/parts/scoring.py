@@ -7,8 +7,8 @@ import numpy as np
 import torch
 
 from algos.config import PPOConfig
-from algos.contract import Rollout, Targets
-from envs.contract import SolvedTask, Task, success_test
+from algos.contract import Rollout, Targets, reported_successes
+from envs.contract import SolvedTask, Task, success_test, successes
 from level_replay import LevelSampler, Steps
 from level_replay.episodes import Array
 from level_replay.scores import LevelScores
@@ -21,11 +21,22 @@ class Scoring:
     """Turns a rollout into the arrays that a level's score is computed from.
 
     Without a task, it leaves out which episodes were solved and the levels' optimal returns.
+
+    Args:
+        reports_success: Whether the environment is known to flag its successes, so that a rollout
+            without any flag has no success.
     """
 
-    def __init__(self, task: Task | None = None, learner: PPOConfig | None = None) -> None:
+    def __init__(
+        self,
+        task: Task | None = None,
+        learner: PPOConfig | None = None,
+        *,
+        reports_success: bool = False,
+    ) -> None:
         self._task = task
         self._learner = learner or PPOConfig()
+        self._counts_successes = reports_success or bool(task and success_test(task))
 
     def steps(self, rollout: Rollout, targets: Targets, ids: Array | None = None) -> Steps:
         """Return the rollout as the `Steps` that a sampler scores.
@@ -43,8 +54,9 @@ class Scoring:
             "raw_value": rollout.value * targets.reward_scale,
             "episode_return": rollout.return_so_far,
         }
-        if self._task is not None and (is_solved := success_test(self._task)):
-            tensors["solved"] = is_solved(rollout.return_so_far)
+        reported = reported_successes(rollout)
+        if self._task is not None and (reported is not None or self._counts_successes):
+            tensors["solved"] = successes(self._task, rollout.return_so_far, reported)
         level = rollout.level.cpu().numpy() if ids is None else ids
         arrays: dict[str, Any] = {
             name: x if x.is_cuda else x.numpy() for name, x in tensors.items()

@@ -37,7 +37,7 @@ from training.on_policy.loop import build_experiment
 
 
 def method_of(tmp_path, extra):
-    return build_experiment(parse(flags(tmp_path, 1, extra, TINY_MAZE)).settings).method
+    return build_experiment(parse(flags(tmp_path, 2, extra, TINY_MAZE)).settings).method
 
 
 @pytest.mark.parametrize("name", METHODS)
@@ -81,7 +81,7 @@ def test_exploring_keeps_no_observations_and_changes_no_weights(tmp_path, robust
 
 def test_a_replay_rollout_plays_only_levels_of_the_buffer(tmp_path):
     method = method_of(
-        tmp_path, f"{ROBUST} --level_replay_prob 1 --num_steps 200 --num_env_steps 800"
+        tmp_path, f"{ROBUST} --level_replay_prob 1 --num_steps 200 --num_env_steps 1600"
     )
     method.iterate()
     held = set(method.buffer.ids_of(method.buffer.contents()[0][None]).ravel())
@@ -173,7 +173,11 @@ def test_sfl_keeps_the_levels_solved_half_the_time_and_mixes_them_with_new_ones(
             "--ued_algo none --level_replay_strategy exact_regret --final_num_test_seeds 1",
         ),
         (TINY_PIXELS, "--level_replay_strategy max_mc"),
-        (TINY, f"{ROBUST} --num_steps 128 --num_processes 2 --level_replay_strategy gae"),
+        (
+            TINY,
+            f"{ROBUST} --num_steps 128 --num_processes 2 --level_replay_strategy gae "
+            "--level_replay_rho 0.25",
+        ),
     ],
 )
 def test_scores_work_across_families_and_loops(tmp_path, base, extra):
@@ -192,7 +196,7 @@ def test_scores_work_across_families_and_loops(tmp_path, base, extra):
         (TINY_MAZE, "--use_editor", "Give --use_plr"),
         (TINY_MAZE, "--use_plr --ued_algo minimax", "does not go with"),
         (TINY_MAZE, "--use_plr --level_replay_strategy random", "needs a score"),
-        (TINY_MAZE, "--ued_algo sfl --sfl_probe_slots 7", "must divide"),
+        (TINY_MAZE, "--ued_algo sfl --sfl_probe_slots 7 --sfl_num_levels 20", "must divide"),
     ],
 )
 def test_what_is_not_defined_is_refused(tmp_path, capsys, base, extra, message):

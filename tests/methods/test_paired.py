@@ -151,7 +151,8 @@ def test_against_fixed_students_the_regret_of_the_designers_levels_rises(arch):
 
 def test_the_minimax_designer_learns_to_make_its_student_fail():
     method = Minimax(scripted(sight=1), designer_of("gru", lr=2e-3, ppo_epoch=4))
-    returns = torch.tensor([method.iterate().metrics["mean_agent_return"] for _ in range(60)])
+    # The mean is missing where the student reached no goal, and so finished no episode.
+    returns = torch.tensor([method.iterate().metrics["mean_agent_return"] or 0 for _ in range(60)])
     assert returns[:5].mean() > 0.15
     assert returns[-5:].mean() < returns[:5].mean() / 2
 

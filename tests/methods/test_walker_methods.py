@@ -1,7 +1,8 @@
 """The walker's configs, and each method on the walker at a tiny size."""
 
 import pytest
-from runs import assert_same_run, rows, run
+import torch
+from runs import assert_same_run, rows, run, state
 
 from analysis.method_names import method_name
 from arguments import settings_from
@@ -72,10 +73,11 @@ def test_traced_learns_to_predict_the_walker_and_edits_its_terrain(tmp_path):
         "--level_replay_seed_buffer_size 4 --level_replay_prob 1 --transition_hidden_size 8 "
         "--transition_lr 0.01"
     )
-    first, *_, last = rows(run(tmp_path, 3, traced, TINY))
+    first, *_, last = rows(folder := run(tmp_path, 3, traced, TINY))
     assert 0 < float(last["transition_loss"]) < float(first["transition_loss"]) / 2
     assert float(last["colearnability"]) != 0
-    assert float(last["level:stump_height_high"]) != pytest.approx(0.4)
+    stumps = torch.tensor(state(folder)["buffer"]["levels"])[:, 4]  # A new level has 0.4 of 5.
+    assert not stumps.allclose(torch.tensor(0.4 / 5))
 
 
 def test_paired_designs_terrain_and_is_tested_on_the_six_environments(tmp_path):

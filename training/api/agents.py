@@ -2,9 +2,8 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import closing
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -18,6 +17,7 @@ from envs import plugins as user_code
 from envs.contract import action_heads
 from envs.families import resolve_all
 from envs.gym.task import GymTask
+from envs.held_out import config_for_test
 from envs.robots.simulators import flat_observation
 from envs.variants import tasks_in
 from gradus_errors import InputError
@@ -129,7 +129,7 @@ class _PolicyAgent(Agent):
                 scores.setdefault(name, {})[metric] = value
             return scores
         for env in resolve_all(config.env_names or settings.env.env_name):
-            for name, task in tasks_in(replace(settings.env, env_name=env.name)).items():
+            for name, task in tasks_in(config_for_test(settings.env, env.name)).items():
                 scores[f"{env.name}:{name}" if env.family.has_tasks else name] = play_task(
                     self._actor,
                     task,
@@ -202,7 +202,7 @@ def load(
 
 def evaluate(
     agent: Agent,
-    env_names: str | Sequence[str | os.PathLike[str]] = (),
+    env_names: Any = (),
     num_episodes: int = 100,
     *,
     seed: int = 1,
@@ -211,7 +211,9 @@ def evaluate(
     """Play held-out levels of each environment. The metrics are those of `gradus eval`.
 
     Args:
-        env_names: Environments or maze files. By default, those that the run was tested on.
+        env_names: Environments, maze files or your own code, which may be named as `file.py:name`
+            or be the function, class or environment itself. By default, those that the run was
+            tested on.
         seed: The seed of the sampled actions.
 
     Returns:
@@ -220,9 +222,19 @@ def evaluate(
     """
     if not isinstance(agent, Agent):
         raise InputError(f"evaluate takes an agent, not {agent!r}. Make one with gradus.load.")
-    names = env_names if isinstance(env_names, str) else ",".join(map(str, env_names))
+    several = isinstance(env_names, Iterable) and not isinstance(env_names, str)
+    names = ",".join(map(_name_of, env_names if several else [env_names]))
     given = {"num_episodes": num_episodes, "seed": seed, "deterministic": deterministic}
     config = Section("", "", EvalConfig).build(given | {"env_names": names})
     with leaving_global_state_alone():
         table = pd.DataFrame(agent._scores(config), dtype=float).T.rename(columns=_METRIC_NAMES)
     return table.reindex(columns=list(_METRIC_NAMES.values())).rename_axis("env_name")
+
+
+def _name_of(environment: Any) -> str:
+    """Return the name of an environment that the caller gave, and allow its code to run."""
+    if not isinstance(environment, str | os.PathLike):
+        return plugin_objects.register(environment)
+    for name in filter(user_code.is_plugin, str(environment).split(",")):
+        user_code.allow(name)
+    return str(environment)

@@ -20,6 +20,8 @@ from paired.config import DesignerConfig
 from training.config.sections import LevelsConfig
 from training.config.settings import FLAGS, Settings, flags_of
 
+_TEST_FLAGS = ("test_env_names", "test_interval", "test_num_episodes")
+
 
 def idle_flags(settings: Settings) -> set[str]:
     """Return the names of the flags that change nothing under these settings."""
@@ -33,14 +35,15 @@ def idle_flags(settings: Settings) -> set[str]:
         curation.use_plr and design.ued_algo not in HAS_DESIGNER
     )
     rules: list[tuple[bool, Iterable[str]]] = [
-        (design.ued_algo == "none", set(flags_of(DesignConfig)) - {"ued_algo"}),
+        (design.ued_algo == "none", set(flags_of(DesignConfig)) - {"ued_algo", *_TEST_FLAGS}),
+        (design.ued_algo == "none" and not design.test_env_names, _TEST_FLAGS[1:]),
         (design.ued_algo != "none", set(flags_of(LevelsConfig)) - {"test_start_level"}),
         (not replays(settings), flags_of(SamplerConfig, SecondaryConfig)),
         (design.ued_algo not in ("none", "sfl") and not curation.use_plr, ["weight_log_interval"]),
         (design.ued_algo != "domain_randomization" or curation.use_plr, ["singleton_env"]),
         (not curation.use_plr, ["no_exploratory_grad_updates"]),
         (not curation.use_plr or env.env_name not in DESIGNED, ["redraw_start_direction"]),
-        (settings.batch.batched, ["compile", "amp"]),
+        (settings.batch.batched, ["compile", "amp", "whole_episodes"]),
         (not settings.batch.batched, ["precision"]),
         (not samples_at_random, ["use_reset_random_dr"]),
         (not curation.use_editor, ["level_editor_prob", "num_edits", "base_levels"]),
@@ -56,6 +59,8 @@ def idle_flags(settings: Settings) -> set[str]:
         (algo != "ppo", ["ppo_epoch", "num_mini_batch"]),
         (algo != "ppo" and design.ued_algo not in HAS_DESIGNER, ["clip_param"]),
         (algo != "ppo" and not has_designer, ["clip_value_loss"]),
+        (algo != "ppo" and not has_designer, ["huber_value_loss"]),
+        (settings.learner.clip_value_loss or settings.batch.batched, ["huber_value_loss"]),
         (algo != "acer", flags_of(ACERConfig)),
         (
             not settings.regularisers.use_ucb,

@@ -1,7 +1,7 @@
 """The settings of an on-policy run, which are made of the configs of its components."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
 
@@ -28,11 +28,20 @@ from models.config import NetworkConfig
 from paired.config import DesignerConfig
 from run_store.config import FolderConfig, WandbConfig
 from training.batched.config import BatchConfig
+from training.config.budget import (
+    SEARCH_SIZES,
+    fitted_buffer_size,
+    fitted_search,
+    rollouts_per_level,
+)
 from training.config.flags import Flag as Flag
 from training.config.flags import FlagSet
 from training.config.flags import Section as Section
 from training.config.plugin_flags import YIELDING
 from training.config.sections import LevelsConfig, LoopConfig, PluginConfig
+
+_BUFFER_SIZE = "level_replay_seed_buffer_size"
+_DECIDE_THE_SIZES = ("env", "loop", "design", "replay", "sfl")
 
 
 def _replay_flag(name: str) -> str:
@@ -84,6 +93,10 @@ class Settings(FlagSet):
         "batched": False,
         "precision": "float32",
         "use_traced": False,
+        "env_rules": 1,
+        "whole_episodes": False,
+        "huber_value_loss": False,
+        "actor_gain": 0.01,
     }
 
     env: EnvConfig = field(default_factory=EnvConfig)
@@ -119,6 +132,21 @@ class Settings(FlagSet):
 
     @classmethod
     def method_defaults(cls, values: Mapping[str, Any]) -> Mapping[str, Any]:
+        defaults = cls._published_defaults(values)
+        chosen = {**cls.family_defaults(values), **defaults, **values}
+        wanted = [name for name in _sizes_of(values) if name not in values]
+        if not wanted:
+            return defaults
+        parts = {s.name: s.build(chosen) for s in SECTIONS if s.name in _DECIDE_THE_SIZES}
+        env, loop, whole = parts["env"], parts["loop"], parts["design"].whole_episodes
+        if wanted == [_BUFFER_SIZE]:
+            length = rollouts_per_level(env, loop, whole_episodes=whole)
+            return {**defaults, _BUFFER_SIZE: fitted_buffer_size(parts["replay"], loop, length)}
+        return {**defaults, **fitted_search(parts["sfl"], wanted, env, loop)}
+
+    @classmethod
+    def _published_defaults(cls, values: Mapping[str, Any]) -> Mapping[str, Any]:
+        """The defaults of the learner and of the method, for a budget as large as the papers'."""
         of_learner = ALGO_DEFAULTS.get(str(FLAGS["algo"].read(values.get("algo"))), {})
         name = values.get("env_name", FLAGS["env_name"].info.default)
         on_family = resolve(name).family.method_defaults
@@ -128,8 +156,9 @@ class Settings(FlagSet):
             return {**of_plr, **shorthand.defaults, **on_family.get(method, {})}
         if FLAGS["ued_algo"].read(values.get("ued_algo")) == "degen":
             return of_learner | DEGEN_DEFAULTS
-        uses_plr = Section("", "", CurationConfig).build(values).use_plr or values.get("ued_method")
-        return of_plr if uses_plr else of_learner
+        if Section("", "", CurationConfig).build(values).use_plr:
+            return {**of_plr, **on_family.get("original_flags", {})}
+        return of_plr if values.get("ued_method") else of_learner
 
     @classmethod
     def spelt_out(cls, given: Mapping[str, Any]) -> Mapping[str, Any]:
@@ -157,6 +186,14 @@ class Settings(FlagSet):
         """The values that a user's code may ask for by naming a keyword-only parameter."""
         ours = {name: x for name, x in self.as_flags().items() if name not in YIELDING}
         return ours | json.loads(self.env.plugin_settings)
+
+
+def _sizes_of(values: Mapping[str, Any]) -> Sequence[str]:
+    """The flags of the method that `values` name which are fitted to the budget, unless set."""
+    if FLAGS["ued_algo"].read(values.get("ued_algo")) == "sfl":
+        return SEARCH_SIZES
+    uses_plr = Section("", "", CurationConfig).build(values).use_plr
+    return [_BUFFER_SIZE] if uses_plr or _shorthand_in(values) or values.get("ued_method") else []
 
 
 def _shorthand_in(values: Mapping[str, Any]) -> Shorthand | None:

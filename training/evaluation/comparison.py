@@ -9,7 +9,7 @@ import pandas as pd
 import torch
 
 from envs.config import EnvConfig
-from envs.families import make_task, resolve, resolve_all
+from envs.families import GYMNASIUM, make_task, resolve, resolve_all
 from gradus_errors import InputError
 from methods.contract import Metrics
 from run_store.atomic import write_text
@@ -99,7 +99,8 @@ def compare(config: EvalConfig, runs: dict[int, Path] | None = None) -> Comparis
         torch.set_num_threads(config.num_threads)
     device = pick_device(LoopConfig(device=config.device))
     for env in resolve_all(config.env_names):
-        make_task(EnvConfig(env_name=env.name))  # a bad maze is no one run's fault
+        if env.family is not GYMNASIUM:  # A user's code may need a parameter from each run.
+            make_task(EnvConfig(env_name=env.name))  # A bad maze is no one run's fault.
     parts = [
         config.prefix or config.xpid,
         config.checkpoint_name.removesuffix(".tar"),

@@ -7,6 +7,7 @@ import torch
 from algos.contract import Actor
 from envs.contract import Task
 from envs.families import make_task, resolve, resolve_all
+from envs.held_out import config_for_test
 from gradus_errors import InputError
 from methods.contract import Metrics
 from methods.parts.seeds import Stream, seed_for
@@ -27,7 +28,7 @@ class TransferSuite:
         self.levels = torch.from_numpy(seeds)
         self.tasks: dict[str, Task] = {}
         for env in resolve_all(names):
-            task = self.tasks[env.name] = make_task(replace(settings.env, env_name=env.name))
+            task = self.tasks[env.name] = make_task(config_for_test(settings.env, env.name))
             theirs, ours = (
                 next(iter(each.observation_shapes.values())) for each in (task, own_task)
             )

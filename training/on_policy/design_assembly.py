@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property, partial
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 import torch
 from torch import Tensor
@@ -18,19 +18,21 @@ from envs.contract import (
     GrowableTask,
     GrowingEnvironment,
     Task,
+    defines_success,
     num_parameters,
     random_actions,
-    success_test,
+    successes,
 )
+from envs.grid.mazes.catalogue import DESIGNED
 from gradus_errors import InputError
 from level_replay import LevelSampler, SamplerConfig
 from methods import alp_gmm
 from methods.accel import EditingConfig, Editor
 from methods.contract import Method
 from methods.paired import Regret
+from methods.parts.budget import WithinBudget
 from methods.parts.level_buffer import LevelBuffer
 from methods.parts.random_levels import RandomLevels
-from methods.parts.scoring import Scoring
 from methods.parts.seeds import Role, Stream, seed_for
 from methods.plr import ReplayCurriculum
 from methods.registry import build_method
@@ -43,7 +45,7 @@ from paired.designer import Designer, designers_ppo
 from paired.payoffs import flexible_regret, paired_regret
 from paired.student import Student
 from paired.teacher import Teacher
-from training.assembly import make_learner, pick_device, sees_pixels
+from training.assembly import make_learner, make_scoring, pick_device, sees_pixels
 from training.config.settings import Settings
 from training.on_policy.design_plugins import (
     GeneratedStream,
@@ -57,6 +59,7 @@ from training.on_policy.design_plugins import (
 from training.on_policy.plugins import own_score
 
 Part = TypeVar("Part")
+_DESIGNERS_GAIN = 0.01  # A new designer chooses almost uniformly, whatever `--actor_gain` is.
 # A user's method gets each of these plug-ins by calling the method of `Parts` that is named here.
 _ASKED_FOR_BY = {
     "ued_generator": "level_generator",
@@ -80,12 +83,35 @@ class MethodBuilder:
         # Each part that has been handed out is here, under its name in a checkpoint.
         self._made: dict[str, Any] = {}
         self._used_plugins: set[str] = set()
+        self._students: list[Student] = []  # The protagonist is the first.
+        design = settings.design
+        self._episodes: Literal["cut", "finish", "carry_on"] = "finish"
+        if not design.whole_episodes:
+            self._episodes = "cut"
+        elif design.ued_algo == "domain_randomization" and not settings.curation.use_plr:
+            self._episodes = "carry_on"  # It scores no levels, so nothing waits for an episode.
 
     def method(self) -> Method:
         """Build the method that the settings describe."""
+        settings, loop = self._settings, self._settings.loop
+        if settings.plugins.ued_method:
+            method = self._own_method()
+        else:
+            method = build_method(settings.design, settings.curation, self)
+        if self._episodes == "carry_on":
+            method.parts["collector"] = self._students[0]
+        if self._episodes != "finish" or not self._students:
+            return method
+        return WithinBudget(
+            method,
+            self._students,
+            num_steps=loop.num_steps,
+            max_steps=loop.num_env_steps // loop.num_processes,
+            max_updates=loop.num_student_updates,
+        )
+
+    def _own_method(self) -> OwnMethod:
         settings = self._settings
-        if not settings.plugins.ued_method:
-            return build_method(settings.design, settings.curation, self)
         method = OwnMethod(settings, self, self._made)
         for flag, call in _ASKED_FOR_BY.items():
             if getattr(settings.plugins, flag) and flag not in self._used_plugins:
@@ -104,7 +130,10 @@ class MethodBuilder:
             self._keep("adversary_agent" if antagonist else "agent", learner),
             num_steps=loop.num_steps,
             log_complexity=settings.design.log_action_complexity,
+            episodes=self._episodes,
         )
+        self._students.insert(len(self._students) if antagonist else 0, student)
+        student.keeps_observations = isinstance(student, PluginStudent)  # The user may read them.
         if isinstance(student, PluginStudent) and own.ued_method:
             student.check = partial(
                 checked_levels, own.ued_method, self._task, held_out=self._held_out
@@ -117,7 +146,7 @@ class MethodBuilder:
         return CuratedStudent(
             self.student(antagonist=antagonist),
             self._buffer(antagonist=antagonist),
-            Scoring(self._task, self._settings.learner),
+            make_scoring(self._settings, self._task),
             robust=self._settings.curation.no_exploratory_grad_updates,
         )
 
@@ -206,14 +235,18 @@ class MethodBuilder:
         return OwnParents(self._settings, self._task, self.level_generator().generator)
 
     def search_arguments(self) -> dict[str, Any]:
-        if (is_solved := success_test(self._task)) is None:
+        if not defines_success(self._task):
             raise InputError(
                 f"SFL counts successes, and {self._settings.env.env_name} defines none. "
-                "Choose another method, or give the environment a solved_return."
+                'Choose another method, or give it info["is_success"] or a solved_return.'
             )
         config = self._settings.sfl
         probes = self._task.make(min(config.sfl_probe_slots, config.sfl_num_levels), self._device)
-        return {"probes": probes, "solves": is_solved, "config": config}
+
+        def solves(returns: Tensor) -> Tensor:
+            return successes(self._task, returns, getattr(probes, "succeeded", None))
+
+        return {"probes": probes, "solves": solves, "config": config}
 
     def traced_arguments(self) -> dict[str, Any]:
         settings, task, student = self._settings, self._task, self.student()
@@ -228,7 +261,7 @@ class MethodBuilder:
         return {
             "student": student,
             "buffer": self._buffer(),
-            "scoring": Scoring(task, settings.learner),
+            "scoring": make_scoring(settings, task),
             "model": model.to(self._device),
             "config": settings.traced,
             "robust": settings.curation.no_exploratory_grad_updates,
@@ -245,6 +278,12 @@ class MethodBuilder:
             raise InputError(
                 "DEGen generates nothing beyond a time limit to bootstrap from. Set "
                 "--handle_timelimits=False."
+            )
+        limit = DESIGNED[settings.env.env_name].time_limit
+        if settings.design.whole_episodes and settings.loop.num_steps < limit:
+            raise InputError(
+                f"DEGen generates a level within one rollout, and an episode may take {limit} "
+                f"steps. Set --num_steps to at least that."
             )
         env = self._task.make_growing(settings.loop.num_processes, self._device)
         return {
@@ -304,7 +343,7 @@ def _make_teacher(settings: Settings, env: GrowingEnvironment) -> Teacher:
         policy = ActorCritic(
             encoder,
             encoder.size,
-            replace(settings.network, recurrent_agent=True),
+            replace(settings.network, recurrent_agent=True, actor_gain=_DESIGNERS_GAIN),
             actions=math.prod(env.view_shape) + env.num_pieces,
             critics=1,
             head_size=settings.network.hidden_size,
@@ -332,7 +371,7 @@ def make_adversary_policy(
     seed = seed_for(settings.loop.seed, Stream.NETWORK, Role.DESIGNER)
     shapes, recurrent = env.observation_shapes, settings.designer.recurrent_adversary_env
     if "vector" in shapes:
-        network = replace(settings.network, recurrent_agent=recurrent)
+        network = replace(settings.network, recurrent_agent=recurrent, actor_gain=_DESIGNERS_GAIN)
         return build_policy(network, shapes, actions=env.num_actions, seed=seed)
     with seeded(seed):
         return DesignerPolicy(

@@ -8,12 +8,15 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from envs.contract import MeasurableTask
+from gradus_errors import InputError
 from level_replay.episodes import Array
 from methods.contract import Iteration, Method, Metrics
 from methods.parts.level_buffer import level_ids
 from methods.parts.seeds import Stream, seed_for
 from run_store.logs import Logs
+from run_store.meta import read_meta
 from run_store.pictures import save_screenshot, save_strip
+from training.config.budget import require_an_update, rollouts_per_level
 from training.config.settings import Settings
 from training.evaluation.transfer import TransferSuite
 from training.on_policy.design_assembly import MethodBuilder
@@ -29,17 +32,25 @@ class DesignExperiment:
     def __init__(self, settings: Settings, method: Method | None = None) -> None:
         self._settings = settings
         self.task = checked_task(settings)
-        design = settings.design
+        design, curation = settings.design, settings.curation
         self._tests = TransferSuite(
             settings, self.task, design.test_env_names, design.test_num_episodes
         )
         self.method = (
             method or MethodBuilder(settings, self.task, held_out=self._tests.levels).method()
         )
+        self._needs_replays = curation.use_plr and curation.no_exploratory_grad_updates
+        has_learned = (read_meta(settings.folder.path) or {}).get("student_updates")
+        if self._needs_replays and not has_learned:
+            whole = design.whole_episodes
+            length = rollouts_per_level(settings.env, settings.loop, whole_episodes=whole)
+            require_an_update(settings.replay, settings.loop, length)
         self._measured: Array = np.zeros(0, dtype=np.int64)  # The id of each row's level.
         self._values: dict[str, Array] = {}
 
     def measure(self, iteration: Iteration, tally: Tally, *, last: bool) -> Metrics | None:
+        if last and self._needs_replays and not tally.student_updates:
+            self._refuse_unfilled_buffer(iteration.metrics["buffer_fill"])
         testing = is_due(tally.updates, self._settings.design.test_interval, last)
         if not (testing or is_due(tally.updates, self._settings.loop.log_interval, last)):
             return None
@@ -59,6 +70,16 @@ class DesignExperiment:
 
     def conclude(self) -> dict[str, Any]:
         return {"transfer": self._test(test_index=0) if self._settings.design.test_interval else {}}
+
+    def _refuse_unfilled_buffer(self, fill: float) -> None:
+        """Fail a run that could never learn, for a reason that showed only in training."""
+        replay = self._settings.replay
+        if fill == 0 or fill < replay.rho:
+            raise InputError(
+                f"The student never learned: only {round(fill * replay.seed_buffer_size):,} "
+                "different levels were scored, too few for replays to begin. Start a run with a "
+                "lower --level_replay_seed_buffer_size, or raise --num_env_steps."
+            )
 
     def _record_buffer(self, tally: Tally, logs: Logs, *, picture: bool) -> None:
         """Log how likely each difficulty is to be replayed, and draw the likeliest levels."""

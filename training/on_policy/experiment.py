@@ -5,8 +5,11 @@ from typing import Any, Protocol
 from envs.checking import require_sound
 from envs.contract import Task
 from envs.families import make_task, resolve
+from envs.gym.task import GymTask
+from level_replay.regrets import SUCCESS_SCORES
 from methods.contract import Iteration, Method, Metrics
 from run_store.logs import Logs
+from training.config.idle_flags import strategies
 from training.config.settings import Settings
 from training.on_policy.plugins import check_scores
 from training.storage.tally import Tally
@@ -41,5 +44,9 @@ def checked_task(settings: Settings, levels_in_use: int = 0) -> Task:
     task, name = make_task(settings.env, levels_in_use), settings.env.env_name
     if resolve(name).family.is_external:
         require_sound(task, name)
+    counts_successes = settings.design.ued_algo == "sfl" or strategies(settings) & {*SUCCESS_SCORES}
+    if isinstance(task, GymTask) and settings.env.env_rules == 1 and counts_successes:
+        # The curriculum of a run that was stored under these rules rests on this threshold.
+        task.solved_from = task.reward_threshold if task.solved_from is None else task.solved_from
     check_scores(settings, task)
     return task

@@ -6,6 +6,8 @@ import numpy as np
 import torch
 
 from algos import distributed
+from envs.families import resolve
+from gradus_errors import InputError
 from level_replay import LevelSampler
 from methods.contract import Iteration, Metrics
 from methods.parts.curriculum import Curriculum
@@ -14,11 +16,13 @@ from methods.parts.seeds import Stream, seed_for
 from methods.plr import ReplayCurriculum
 from methods.registry import build_seeded_method
 from run_store.logs import Logs
-from training.assembly import make_learner, pick_device
+from training.assembly import make_learner, make_scoring, pick_device
 from training.config.idle_flags import strategies
+from training.config.sections import EvalConfig
 from training.config.settings import Settings
 from training.evaluation.episodes import evaluate
 from training.evaluation.split import Split
+from training.evaluation.transfer import TransferSuite, suite_for
 from training.on_policy.experiment import checked_task, is_due
 from training.on_policy.plugins import own_curriculum, own_score
 from training.storage.tally import Tally
@@ -40,9 +44,9 @@ class ReplayExperiment:
             score=own_score(settings),
         )
         self.task = checked_task(settings, levels_in_use=len(self._sampler.levels))
-        self._curriculum: Curriculum = ReplayCurriculum(
-            self._sampler, Scoring(self.task if strategies(settings) else None, settings.learner)
-        )
+        self._transfer = self._transfer_suite()
+        scoring = make_scoring(settings, self.task) if strategies(settings) else Scoring()
+        self._curriculum: Curriculum = ReplayCurriculum(self._sampler, scoring)
         if settings.plugins.curriculum:
             seed = seed_for(loop.seed, Stream.CURRICULUM)
             self._curriculum = own_curriculum(settings, self._split.train, seed)
@@ -55,11 +59,15 @@ class ReplayExperiment:
         )
 
     def measure(self, iteration: Iteration, tally: Tally, *, last: bool) -> Metrics | None:
-        if not is_due(tally.updates, self._settings.loop.log_interval, last):
+        transfers = self._transfer and is_due(
+            tally.updates, self._settings.design.test_interval, last
+        )
+        if not (transfers or is_due(tally.updates, self._settings.loop.log_interval, last)):
             return None
         summaries = self._play(self._settings.levels.num_test_seeds, test_index=tally.updates)
         tested = {f"{on}:{k}": x for on, metrics in summaries.items() for k, x in metrics.items()}
-        return tested | self._curriculum_metrics()
+        transfer = self._play_transfer(test_index=tally.updates) if transfers else {}
+        return tested | transfer | self._curriculum_metrics()
 
     def record(self, iteration: Iteration, tally: Tally, logs: Logs, *, last: bool) -> None:
         levels = self._sampler.levels
@@ -78,7 +86,26 @@ class ReplayExperiment:
             "num_test_seeds": count,
             **summaries,
             "test_overlap": self._split.overlap(self.task),
-        }
+        } | ({"transfer": self._play_transfer(test_index=0)} if self._transfer else {})
+
+    def _transfer_suite(self) -> TransferSuite | None:
+        """The environments of `--test_env_names`, if the run is tested on any."""
+        settings, design = self._settings, self._settings.design
+        if not (design.test_env_names and design.test_interval):
+            return None
+        try:
+            return suite_for(settings, self.task, EvalConfig(num_episodes=design.test_num_episodes))
+        except InputError:
+            # A family's usual tests may not suit the run's view, and it has its held-out seeds.
+            usual = resolve(settings.env.env_name).family.defaults.get("test_env_names")
+            if design.test_env_names == usual:
+                return None
+            raise
+
+    def _play_transfer(self, test_index: int) -> Metrics:
+        assert self._transfer is not None
+        seed = seed_for(self._settings.loop.seed, Stream.EVALUATION, test_index)
+        return self._transfer.scores(self.method.student.policy, seed=seed)
 
     def _curriculum_metrics(self) -> Metrics:
         """The curriculum's own metrics. The first release read them from `figures`."""

@@ -7,6 +7,7 @@ from tqdm import tqdm
 from algos import distributed
 from envs.contract import Task
 from envs.families import make_task
+from envs.grid.mazes.catalogue import DESIGNED
 from methods.contract import Iteration, Metrics
 from training.on_policy.run import Run
 from training.runtime.progress import progress_bar
@@ -20,6 +21,12 @@ class Reporter:
     ) -> None:
         self._run = run
         self._task = task or make_task(run.settings.env)
+        design, maze = run.settings.design, DESIGNED.get(run.settings.env.env_name)
+        cuts = design.ued_algo != "none" and (
+            run.settings.batch.batched or not design.whole_episodes
+        )
+        # If a rollout ends before the time limit, the episodes that finish are the solved ones.
+        self._sees_only_successes = cuts and maze and run.settings.loop.num_steps < maze.time_limit
         self._last_time, self._last_steps = time.perf_counter(), run.tally.steps
         self.bar = progress_bar(
             run.settings.folder.xpid,
@@ -37,6 +44,8 @@ class Reporter:
         """Write one row with the iteration's metrics, the `measured` ones and the run's counts."""
         tally, now = self._run.tally, time.perf_counter()
         recent = tally.recent().summary_for(self._task)
+        if self._sees_only_successes:
+            recent = dict.fromkeys(recent)
         row: Metrics = {
             **iteration.metrics,
             **{f"train:{name}": value for name, value in recent.items()},

@@ -117,7 +117,7 @@ def test_plr_learns_cart_pole_under_its_id(tmp_path):
     plr = "--level_replay_strategy value_l1 --level_replay_score_transform rank --lr 3e-3"
     test = meta(run(tmp_path, 40, f"--env_name cartpole-v1 {plr}", GYM))["results"]["test"]
     assert test["mean_episode_return"] > 70  # random actions: 22
-    assert "success_rate" in test
+    assert "success_rate" not in test  # The registry's threshold is for the mean return.
 
 
 @pytest.mark.parametrize("algo", ["ppo", "a2c"])

@@ -126,7 +126,7 @@ def test_a_generator_makes_every_level_and_observes_every_rollout(tmp_path, meth
 
 def test_domain_randomisation_shows_each_rollout_to_its_stream():
     batch = SimpleNamespace(
-        rollout="rollout",
+        rollout=SimpleNamespace(done=torch.ones(1, 2, dtype=torch.bool)),
         targets="targets",
         metrics={},
         returns=SimpleNamespace(mean=torch.ones(2)),
@@ -135,7 +135,7 @@ def test_domain_randomisation_shows_each_rollout_to_its_stream():
     shown = []
     stream = SimpleNamespace(first_levels=torch.arange, observe=lambda *both: shown.append(both))
     DomainRandomization(student, stream).iterate()
-    assert shown == [("rollout", "targets")]
+    assert shown == [(batch.rollout, "targets")]
 
 
 def test_the_chosen_parents_reach_the_editor_and_its_children_reach_the_buffer(tmp_path):
