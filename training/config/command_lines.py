@@ -16,7 +16,7 @@ from training.config.idle_flags import idle_flags
 from training.config.loop_choice import SETTINGS_OF, pick_loop
 from training.config.naming import with_place
 from training.config.parser import Alias, Parser, Vocabulary
-from training.config.plugin_flags import admit, own_flags, with_values
+from training.config.plugin_flags import admit, admit_tests, own_flags, with_values
 from training.config.precedence import folder_of, layered, settings_for_run
 from training.config.settings import SECTIONS, Settings
 from training.config.slow_start import slow_start_notices
@@ -146,6 +146,8 @@ def _given(vocabulary: Vocabulary, parser: Parser, argv: Sequence[str] | None) -
         given["plugin_settings"] = partial(with_values, own, values, given.get("plugin_settings"))
     if given.get("seed_path"):
         given["seed_path"] = str(expand(given["seed_path"]).absolute())
+    if given.get("test_env_names"):
+        given["test_env_names"] = admit_tests(given["test_env_names"])
     return given | specs
 
 

@@ -1,6 +1,7 @@
 """Giving the user's own code a flag for each of its keyword-only parameters."""
 
 import json
+import os
 from collections.abc import Collection, Mapping
 from inspect import Parameter
 from typing import Any
@@ -22,6 +23,19 @@ def admit(given: Mapping[str, Any]) -> dict[str, str]:
     if not plugins.is_plugin(named.get("env_name", "")):
         named.pop("env_name", None)
     return {flag: plugins.allow(name) for flag, name in named.items()}
+
+
+def admit_tests(names: str) -> str:
+    """Allow and import the code in a list of test environments, and give it its full name.
+
+    Its parameters do not become flags, because a test environment keeps its own.
+    """
+    listed = names.split(",")
+    for index, name in enumerate(listed):
+        if plugins.is_plugin(name) and not os.path.isfile(name.strip()):
+            listed[index] = plugins.allow(name)
+            plugins.module_of(listed[index])
+    return ",".join(listed)
 
 
 def own_flags(specs: Mapping[str, str], taken: Collection[str]) -> dict[str, Parameter]:

@@ -257,6 +257,17 @@ def test_the_file_behind_a_registered_id_is_watched_too(project, capsys, monkeyp
         assert "Paying-v0, which has changed" in refused(line, project, capsys)
 
 
+def test_a_test_environment_may_be_a_file_or_an_object(project):
+    def short():
+        return gymnasium.make("CartPole-v1", max_episode_steps=3)
+
+    (project / "mine.py").write_text(
+        "import gymnasium\nf = lambda: gymnasium.make('CartPole-v1', max_episode_steps=2)"
+    )
+    run = gradus.train(**POLE, test_env_names=["mine.py:f", short], test_num_episodes=1)
+    assert list(run.results["transfer"].values()) == [2, 3]
+
+
 def test_an_edited_network_is_not_tested_with_the_old_weights(project, capsys):
     shutil.copy(ROOT / "examples/own_network.py", project / "net.py")
     trained("run", 1, "--network net.py:Embedded")
