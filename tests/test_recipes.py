@@ -27,7 +27,7 @@ RECIPES = {
 }
 PROGRAMS = "python gradus torchrun pip make source sh"
 SMALL = {
-    "on_policy": "--num_processes 4 --num_steps 16 --num_env_steps 64 --num_mini_batch 1 "
+    "on_policy": "--num_processes 4 --num_steps 16 --num_env_steps 128 --num_mini_batch 1 "
     "--ppo_epoch 1 --hidden_size 4 --recurrent_hidden_size 8 --depths 2 --num_train_seeds 4 "
     "--num_test_seeds 0 --final_num_test_seeds 1 --test_num_episodes 1 --screenshot_interval 0 "
     "--sfl_num_levels 4 --sfl_probe_steps 4 --sfl_buffer_size 2 --level_replay_rho 0 "
@@ -37,6 +37,8 @@ SMALL = {
     "--train_for_env_steps 128 --render_size 160x120 --res_w 36 --res_h 36 --eval_frequency 0 "
     "--set_workers_cpu_affinity False --default_niceness 0 --num_threads 1",
 }
+# A maze is scored only if an episode ends within a rollout, and these methods need scores to learn.
+UNTIL_A_REPLAY = "--num_steps 250 --num_env_steps 2000"
 EXTRAS = {
     "doom": "vizdoom",
     "bigfish|starpilot|coinrun|procgen": "procgen",
@@ -83,6 +85,8 @@ def shrunk(name, flags):
         r"(minigrid|evidence)/(?!multiroom|coinrun|plr|uniform)", str(flags)
     ):
         flags += ["--test_env_names", "MiniMaze"] * (name in ("train", "sweep"))
+        if name in ("train", "sweep") and re.search("robust|accel|traced", str(flags)):
+            flags += UNTIL_A_REPLAY.split()
     return flags
 
 
@@ -137,9 +141,14 @@ def test_a_recipe_runs(project, unrendered, monkeypatch, capsys, name):
 
 
 def test_the_python_page_runs(project, monkeypatch):
-    words = f"{SMALL['on_policy']} --test_env_names MiniMaze --log_dir {project}".split()
+    words = f"{SMALL['on_policy']} --log_dir {project}".split()
     small, train = dict(zip((w[2:] for w in words[::2]), words[1::2], strict=True)), gradus.train
-    monkeypatch.setattr(gradus, "train", lambda **flags: train(**flags | small), raising=False)
+    on_mazes = {"test_env_names": "MiniMaze", "num_steps": 250, "num_env_steps": 2000}
+
+    def train_briefly(**flags):
+        return train(**flags | small | (on_mazes if "ued_algo" in flags else {}))
+
+    monkeypatch.setattr(gradus, "train", train_briefly, raising=False)
     names = {}
     for code in re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.S):
         exec(code.replace("num_episodes=100", "num_episodes=1"), names)

@@ -13,6 +13,7 @@ from algos import losses
 from algos.collect import Collector
 from arguments import parse, settings_from
 from envs.families import make_task
+from gradus_errors import InputError
 from run_store.meta import write_meta
 from training.assembly import make_learner
 from training.on_policy.loop import build_experiment
@@ -95,6 +96,13 @@ def test_a_run_whose_buffer_never_fills_does_not_count_as_finished(tmp_path, cap
     assert train.main(command.split()) == 2
     assert "only 3 different levels" in capsys.readouterr().err
     assert meta(tmp_path / "run")["status"] == "failed"
+
+
+def test_a_stored_search_keeps_the_threshold_that_it_began_with(tmp_path):
+    flags = f"--env_name CartPole-v1 --ued_algo sfl --log_dir {tmp_path}"
+    assert build_experiment(settings_of(f"{flags} --env_rules 1")).task.solved_from == 475
+    with pytest.raises(InputError, match="solved_return"):
+        build_experiment(settings_of(flags))
 
 
 METHODS = ("plr", "robust_plr", "accel", "traced", "sfl", "paired", "repaired", "minimax")

@@ -74,9 +74,10 @@ def require_an_update(replay: SamplerConfig, loop: LoopConfig, rollouts_per_leve
     if loop.num_updates <= filling:
         smaller = "lower --level_replay_seed_buffer_size, or " * (levels > loop.num_processes)
         raise InputError(
-            f"The student would never learn: replays begin once {levels:,} levels are scored, "
-            f"which takes {filling * loop.rollout_size:,} steps, and --num_env_steps is "
-            f"{loop.num_env_steps:,}. To leave time for them, {smaller}raise --num_env_steps."
+            f"The student would never learn: replays begin once the buffer has {levels:,} of "
+            f"its {replay.seed_buffer_size:,} levels, which takes {filling * loop.rollout_size:,} "
+            f"steps, and --num_env_steps is {loop.num_env_steps:,}. To leave time for them, "
+            f"{smaller}raise --num_env_steps."
         )
 
 

@@ -74,7 +74,12 @@ class DesignExperiment:
     def _refuse_unfilled_buffer(self, fill: float) -> None:
         """Fail a run that could never learn, for a reason that showed only in training."""
         replay = self._settings.replay
-        if fill == 0 or fill < replay.rho:
+        if fill == 0:
+            raise InputError(
+                "The student never learned: no episode ended within a rollout, so no level was "
+                "scored. Start a run with a higher --num_steps."
+            )
+        if fill < replay.rho:
             raise InputError(
                 f"The student never learned: only {round(fill * replay.seed_buffer_size):,} "
                 "different levels were scored, too few for replays to begin. Start a run with a "
