@@ -14,7 +14,6 @@ _SHORT_ROLLOUTS = {
     "log_interval": 100,
     "weight_log_interval": 100,
     "checkpoint_interval": 2000,
-    "whole_episodes": True,
 }
 ALGO_DEFAULTS: dict[str, dict[str, object]] = {
     "a2c": {**_SHORT_ROLLOUTS, "num_steps": 5, "use_gae": False},

@@ -147,7 +147,7 @@ def test_different_code_is_named():
 
 
 def test_evaluate_models_joins_its_runs_too():
-    seeded = "--ued_algo none --num_test_seeds 0 --final_num_test_seeds 2"
+    seeded = "--ued_algo none --num_test_seeds 0 --final_num_test_seeds 2 --test_env_names="
     trained("m/m-Empty-5x5_0", 1, seeded, env="Empty-5x5")
     report("logs/m")
     assert facts("m")["Metric"] == "Mean test return (test:mean_episode_return)"

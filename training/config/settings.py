@@ -41,6 +41,7 @@ from training.config.plugin_flags import YIELDING
 from training.config.sections import LevelsConfig, LoopConfig, PluginConfig
 
 _BUFFER_SIZE = "level_replay_seed_buffer_size"
+_WITHOUT_DESIGN = {"whole_episodes": False, "use_reset_random_dr": False}
 _DECIDE_THE_SIZES = ("env", "loop", "design", "replay", "sfl")
 
 
@@ -128,7 +129,12 @@ class Settings(FlagSet):
 
     @classmethod
     def family_defaults(cls, values: Mapping[str, Any]) -> Mapping[str, Any]:
-        return resolve(values.get("env_name", FLAGS["env_name"].info.default)).family.defaults
+        family = resolve(values.get("env_name", FLAGS["env_name"].info.default)).family
+        defaults = dict(family.defaults)
+        # Reports pool runs whose flags are equal, so these are as in older runs where unread.
+        if "env_rules" in family.unused:
+            defaults["env_rules"] = 1
+        return defaults if _has_a_design_method(values) else defaults | _WITHOUT_DESIGN
 
     @classmethod
     def method_defaults(cls, values: Mapping[str, Any]) -> Mapping[str, Any]:
@@ -148,6 +154,8 @@ class Settings(FlagSet):
     def _published_defaults(cls, values: Mapping[str, Any]) -> Mapping[str, Any]:
         """The defaults of the learner and of the method, for a budget as large as the papers'."""
         of_learner = ALGO_DEFAULTS.get(str(FLAGS["algo"].read(values.get("algo"))), {})
+        if of_learner and _has_a_design_method(values):  # Its rollouts are only a few steps long.
+            of_learner = {**of_learner, "whole_episodes": True}
         name = values.get("env_name", FLAGS["env_name"].info.default)
         on_family = resolve(name).family.method_defaults
         of_plr = {**of_learner, **PLR_DEFAULTS, **on_family.get("use_plr", {})}
@@ -186,6 +194,12 @@ class Settings(FlagSet):
         """The values that a user's code may ask for by naming a keyword-only parameter."""
         ours = {name: x for name, x in self.as_flags().items() if name not in YIELDING}
         return ours | json.loads(self.env.plugin_settings)
+
+
+def _has_a_design_method(values: Mapping[str, Any]) -> bool:
+    family = resolve(values.get("env_name", FLAGS["env_name"].info.default)).family
+    algo = FLAGS["ued_algo"].read({**family.defaults, **values}.get("ued_algo", "none"))
+    return algo != "none" or bool(values.get("ued_method"))
 
 
 def _sizes_of(values: Mapping[str, Any]) -> Sequence[str]:

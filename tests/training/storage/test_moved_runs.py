@@ -150,7 +150,8 @@ def test_a_released_run_with_a_drawn_maze_opens_after_a_move(project, capsys):
     assert "kept no hash of" in capsys.readouterr().err
     assert solved_columns(folder) == columns
     assert all(row[name] for row in rows(folder) for name in columns)
-    trained("old_1", 3, "--seed 1 --handle_timelimits True")  # the default of that release
+    as_released = "--handle_timelimits True --whole_episodes False --use_reset_random_dr False"
+    trained("old_1", 3, f"--seed 1 {as_released}")
     assert command("report logs results") == 0
     assert "it was made at step 128, and the run is at step 192" in capsys.readouterr().err
     assert list(pd.read_csv("report/tables/tasks.csv").iloc[:, 0]) == ["ring.txt", "hall.txt"]
