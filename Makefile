@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint benchmarks gpu docs
+.PHONY: demo test lint benchmarks baselines gpu docs
 
 demo: .venv/requirements.installed
 	$(BIN)/python -m examples.demo
@@ -19,6 +19,9 @@ lint: .venv/requirements-dev.installed
 
 benchmarks: .venv/requirements-dev.installed
 	$(BIN)/python -m benchmarks
+
+baselines: .venv/requirements.installed
+	$(BIN)/python -m train_scripts.reproduction.shipping results/reproduce/mazes-published
 
 gpu: .venv/requirements-dev.installed
 	$(BIN)/python -m benchmarks.gpu_checks

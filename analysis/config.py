@@ -252,6 +252,11 @@ class ReportConfig:
     )
     output: str = Field(default="report/", description="The folder for the page and its files.")
     labels: tuple[str, ...] = Field(default=(), description="A name for each condition, in order.")
+    baselines: bool = Field(
+        default=False,
+        description="Also compare with the shipped baselines that have the runs' environment and "
+        "budget.",
+    )
     math: bool = Field(
         default=False, description="Typeset what labels have between dollar signs as mathematics."
     )

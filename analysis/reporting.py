@@ -7,6 +7,7 @@ from typing import Any
 
 from analysis import findings
 from analysis.bar_figure import draw_bars
+from analysis.baselines import baselines_for
 from analysis.conditions import group, join_names
 from analysis.config import CurveStyle, ReportConfig
 from analysis.curve_sections import add_curves
@@ -47,6 +48,10 @@ def write_report(config: ReportConfig, defaults: Mapping[str, Any] | None = None
         raise InputError("Name a folder of runs or a result table, as in: report.py ~/logs/ppo.")
     sources = Sources(config.paths, num_episodes=config.num_episodes)
     scores = _scores(sources, config, defaults)
+    if config.baselines:
+        shipped, others = baselines_for(sources.runs, config.metric, defaults)
+        scores += shipped
+        sources.left_out += others
     formulas = formulas_in(each.label for each in scores) if config.math else set()
     found = studies([each for each in scores if each.tasks])
     left_out = [*sources.left_out, *(item for each in scores for item in each.left_out)]

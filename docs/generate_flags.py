@@ -16,6 +16,7 @@ from training.appo.settings import ON_DOOM, APPOSettings
 from training.config.parser import describe, spellings
 from training.config.sections import EvalConfig, ModelsConfig
 from training.config.settings import SECTIONS, Section
+from training.config.start import START
 from training.off_policy import command_line
 from training.off_policy.settings import OffPolicySettings
 
@@ -61,7 +62,7 @@ def _rows(section: Section) -> list[tuple[str, str]]:
 
 def flag_reference() -> str:
     """Return the text of docs/flags.md, made from the configs' fields."""
-    tables = {section.title: _rows(section) for section in SECTIONS}
+    tables = {section.title: _rows(section) for section in (*SECTIONS, START)}
     tables["Other names"] = [(f"`--{name}`", alias.help) for name, alias in ALIASES.items()]
     defaults = {f"on {family.title}": family.defaults for family in FAMILIES if family.defaults}
     defaults |= {f"under `--algo {algo}`": values for algo, values in ALGO_DEFAULTS.items()}

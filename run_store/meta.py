@@ -15,7 +15,7 @@ from run_store.atomic import write_text
 
 FORMAT_VERSION = 1
 _PACKAGES = ("gradus", "torch", "numpy", "gymnasium", "minigrid")
-_TRAINING_CODE = "algos envs hier level_replay methods models paired training"
+_TRAINING_CODE = "algos envs gradus_kernels hier level_replay methods models paired training"
 
 
 def read_meta(folder: Path) -> dict[str, Any] | None:

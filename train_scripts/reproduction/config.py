@@ -19,6 +19,13 @@ class ReproduceConfig(ClusterConfig):
         le=1000,
         description="Runs of each method. 0: as many as the paper, or the preset, has.",
     )
+    start_index: int = Field(
+        default=0,
+        ge=0,
+        le=1000,
+        description="Leave out so many of each method's first runs, as when another machine has "
+        "trained them.",
+    )
     budget: float = Field(
         default=1.0, gt=0, le=100, description="The share of the preset's budget to train for."
     )

@@ -128,6 +128,8 @@ def plan_row(row: Row, config: ReproduceConfig, folder: Path) -> PlannedRow:
     published_runs = row.published.runs if row.published else _UNPUBLISHED_RUNS
     trials = row.small_trials if config.preset == "small" else range(max(5, published_runs))
     indices = range(trials.start, trials.start + (config.seeds or len(trials)))
+    if not (indices := indices[config.start_index :]):
+        raise InputError(f"--start_index {config.start_index} leaves no run. Raise --seeds.")
     flags = own | {"device": config.device}
     flags |= {"batched": row.batched} if isinstance(full, Settings) else {}
     runs = [run_with(flags | _identity(full, run_name, index), "runs") for index in indices]

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from gradus_errors import InputError
+from run_store.baselines import located
 from run_store.config import expand
 from run_store.search import describe_folder, run_folders
 from training.config.sections import EvalConfig
@@ -25,7 +26,7 @@ def configs_for_paths(config: EvalConfig) -> list[tuple[EvalConfig, dict[int, Pa
         if getattr(config, flag) != getattr(default, flag):
             raise InputError(f"A path and --{flag} both choose runs. Give one of them.")
     runs: dict[tuple[Path, str], Path] = {}
-    for path in (Path(os.path.abspath(expand(text))) for text in config.paths):
+    for path in (Path(os.path.abspath(expand(located(text)))) for text in config.paths):
         if path.is_file() and path.suffix == ".tar":
             folders, checkpoint = [path.parent], path.name
         else:

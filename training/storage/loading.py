@@ -17,6 +17,7 @@ from envs.families import make_task
 from gradus_errors import InputError
 from methods.hier import make_agent
 from models.actor_critic import ActorCritic
+from run_store.baselines import located
 from run_store.checkpoint import load_checkpoint
 from run_store.config import expand
 from run_store.search import describe_folder
@@ -80,8 +81,8 @@ def find_runs(base: Path, prefix: str) -> dict[int, Path]:
 
 
 def open_checkpoint(path: str | os.PathLike[str]) -> Checkpoint:
-    """Read a checkpoint file, or the `model.tar` of a run folder."""
-    file = expand(os.fspath(path))
+    """Read a checkpoint file, the `model.tar` of a run folder, or that of a shipped baseline."""
+    file = expand(located(path))
     file = file / "model.tar" if file.is_dir() else file
     if not (file.is_file() and os.access(file, os.R_OK)):
         others = ", ".join(sorted(tar.name for tar in file.parent.glob("*.tar"))) or "no checkpoint"
