@@ -20,6 +20,7 @@ from run_store.config import expand
 from train_scripts import pack
 from train_scripts.sweep_config import SweepConfig
 from train_scripts.sweep_runs import SweepRun
+from training.runtime.limits import GPU_SHARERS
 from training.runtime.signals import StopRequest
 from training.runtime.threads import usable_cpu_count
 
@@ -74,7 +75,7 @@ def without_key(words: list[str]) -> list[str]:
 
 
 def _environment(config: SweepConfig) -> dict[str, str | None]:
-    """Return the environment variables that divide the cores among the runs.
+    """Return the environment variables that divide the cores and a GPU among the runs.
 
     They also restore the visible GPUs, which submitit would hide from local jobs.
     """
@@ -82,7 +83,8 @@ def _environment(config: SweepConfig) -> dict[str, str | None]:
     cores = usable_cpu_count() // (config.max_parallel or 1) if here else config.cpus
     threads = os.environ.get("OMP_NUM_THREADS") or str(max(1, cores // config.runs_per_job))
     gpus = {"CUDA_VISIBLE_DEVICES": os.environ.get("CUDA_VISIBLE_DEVICES")} if here else {}
-    return {"OMP_NUM_THREADS": threads, **gpus}
+    sharers = config.runs_per_job * ((config.max_parallel or 1) if here else 1)
+    return {"OMP_NUM_THREADS": threads, GPU_SHARERS: str(sharers), **gpus}
 
 
 def _run_locally(

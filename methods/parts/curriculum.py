@@ -29,8 +29,7 @@ class Curriculum(LevelSource, Protocol):
 class WeightedCurriculum:
     """A base class for curricula that draw the training levels in proportion to `weights`.
 
-    Override `weights` and `observe`. Attributes that are tensors or numbers are stored in
-    checkpoints.
+    Override `weights` and `observe`. All attributes are stored in checkpoints.
     """
 
     def __init__(self, levels: Tensor, seed: int) -> None:

@@ -73,11 +73,8 @@ def test_a_report_takes_the_rows_of_its_runs_environment_and_budget(trained, tmp
     assert "baseline:25_blocks/dr: it trained on SmallFewerBlocks" in said(
         trained / "machine_1/tests/60_blocks-dr.csv"
     )
-    (tasks,) = (tmp_path / "report/tables").glob("*tasks.md")
-    assert tasks.read_text().split("\n")[0].split("|")[2:4] == [
-        " 60_blocks-dr ",
-        " baseline:60_blocks/dr ",
-    ]
+    tasks = pd.read_csv(tmp_path / "report/tables/tasks.csv")
+    assert list(tasks.columns[1:]) == ["60_blocks-dr", "baseline:60_blocks/dr"]
 
     longer = shutil.copytree(trained / "machine_1/runs/60_blocks-dr_1", tmp_path / "runs/longer")
     gradus.train(log_dir=longer.parent, xpid="longer", num_student_updates=3, test_interval=1)

@@ -1,5 +1,7 @@
 """The batched loop: iterate all the runs together, then log, test and save each on its own."""
 
+import gc
+import os
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
@@ -28,7 +30,7 @@ from training.on_policy.design_experiment import DesignExperiment
 from training.on_policy.reporter import Reporter
 from training.on_policy.rollback import Rollback
 from training.on_policy.run import Run
-from training.runtime.limits import free_files, free_memory
+from training.runtime.limits import GPU_SHARERS, free_files, free_memory
 from training.runtime.phases import PhaseProgress
 from training.runtime.progress import progress_bar
 from training.runtime.snapshot import Snapshot
@@ -66,13 +68,22 @@ def train_runs(
         print(f"{runs[0].folder.path}{more} finished. Raise the budget to go on.", file=sys.stderr)
     batches = batches_that_fit(pending)
     with PromptStop() as stop:
-        for batch in batches:
-            if stop.number is None:
-                ended |= zip(batch, _train_batch(batch, stop, bar_line), strict=True)
-            else:
+        while batches:
+            batch = batches.pop(0)
+            if stop.number is not None:
                 ended |= {
                     run: replace(_stored_outcome(run), stopped_by=stop.number) for run in batch
                 }
+                continue
+            ends = None
+            with suppress(torch.OutOfMemoryError):
+                ends = _train_batch(batch, stop, bar_line)
+            if ends is None or any(isinstance(end, Exception) for end in ends):
+                gc.collect()  # An exception leaves cycles of frames, which hold the batch.
+            if ends is None:
+                batches[:0] = _halved(batch)  # They go on from their runs' checkpoints.
+            else:
+                ended |= zip(batch, ends, strict=True)
     return [ended[settings] for settings in runs]
 
 
@@ -82,7 +93,7 @@ def batches_that_fit(runs: Sequence[Settings]) -> list[Sequence[Settings]]:
     for indices in compatible_groups(runs):
         group = [runs[index] for index in indices]
         device = pick_device(group[0].loop)
-        free = torch.cuda.mem_get_info(device)[0] if device.type == "cuda" else free_memory()
+        free = _free_on_gpu(device) if device.type == "cuda" else free_memory()
         if free == 0:
             raise InputError("This process may take no more memory. Raise its limit with ulimit.")
         mirrored = any(run.wandb.with_wandb for run in group)
@@ -97,6 +108,22 @@ def batches_that_fit(runs: Sequence[Settings]) -> list[Sequence[Settings]]:
             )
         batches += parts
     return batches
+
+
+def _free_on_gpu(device: torch.device) -> int:
+    """This process's share of a GPU's free memory. A sweep says how many processes share it."""
+    torch.cuda.empty_cache()
+    return torch.cuda.mem_get_info(device)[0] // int(os.environ.get(GPU_SHARERS, 1))
+
+
+def _halved(batch: Sequence[Settings]) -> list[Sequence[Settings]]:
+    if len(batch) == 1:
+        raise InputError(
+            f"{batch[0].folder.path} does not fit in the GPU's free memory. Free some, or start a "
+            "run with fewer --num_processes or a smaller network."
+        )
+    print(f"Notice: {len(batch)} runs ran out of memory, so they are split.", file=sys.stderr)
+    return [batch[: len(batch) // 2], batch[len(batch) // 2 :]]
 
 
 def _stored_outcome(settings: Settings) -> Outcome:
@@ -168,6 +195,8 @@ def _iterate(batch: Batch, members: list["_Member"], stop: PromptStop, bar_line:
                 break
             phases.restart()
             del iteration, of_runs  # Free the rollouts before the next ones are made.
+            if len(members) == 1 and (returns := members[0].run.tally.recent_returns):
+                bar.set_postfix({"train": f"{sum(returns) / len(returns):.2f}"}, refresh=False)
             bar.update(steps_done() - bar.n)
     for member in training:
         member.end()
@@ -242,7 +271,7 @@ class _Member:
                     f"The network or the loss of {self.run.folder} is not finite"
                 )
         except FloatingPointError as explained:
-            self.error = explained
+            self.error = FloatingPointError(*explained.args)  # A traceback would hold the batch.
         self._leave_batch()
 
     def _leave_batch(self) -> None:

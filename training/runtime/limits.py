@@ -5,6 +5,8 @@ import sys
 
 import psutil
 
+# A sweep sets this variable to the number of its processes that may be on one GPU at a time.
+GPU_SHARERS = "GRADUS_GPU_SHARERS"
 # Compilers, threads and libraries that are loaded later take this much address space.
 _ADDRESS_SPACE_IN_RESERVE = 600_000_000
 _FILES_IN_RESERVE = 64

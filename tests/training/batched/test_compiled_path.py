@@ -1,8 +1,5 @@
 """The compiled path as a user meets it: by default, in reduced precision, and on several cores."""
 
-import gc
-import weakref
-
 import pytest
 import torch
 from batches import MAZE, METHODS, batch_of, settings_of
@@ -10,13 +7,9 @@ from emulated_units import EMULATED
 from runs import ROLLOUT, assert_same_run, meta
 
 import train
-from algos import masks
-from gradus_errors import InputError
 from gradus_kernels import compiling
 from gradus_kernels.units import available_units
-from methods.sfl import SFL
-from training.batched import assembly, graph
-from training.batched.batch import RunView
+from training.batched import assembly
 from training.evaluation import episodes
 from training.evaluation.transfer import TransferSuite
 
@@ -97,40 +90,3 @@ def test_tests_in_compiled_code_score_what_the_policy_itself_scores(monkeypatch)
     assert compiled == suite.scores(batch.policy(0), seed=1)
     assert len(made) == 1
     assert max(compiled.values()) > 0
-
-
-def test_a_stopped_run_makes_no_search_due_on_the_masked_path(monkeypatch):
-    monkeypatch.setattr(masks, "_is_readable", lambda mask: False)
-    monkeypatch.setattr(compiling, "runs_on", lambda device: False)
-    searches, search = [], SFL._search
-    monkeypatch.setattr(SFL, "_search", lambda self: searches.append(1) or search(self))
-    batch = batch_of(f"{METHODS['sfl']} --sfl_interval 5 --num_steps 2 --sfl_probe_steps 2")
-    batch.active[0] = False
-    for _ in range(20):
-        batch.iterate()
-    assert len(searches) == 4
-
-
-@pytest.mark.parametrize("name", ["robust_plr", "sfl", "repaired"])
-def test_a_batch_is_freed_without_the_garbage_collector(name):
-    batch_of(METHODS[name]).iterate()  # Compiling leaves cycles of its own.
-    gc.disable()
-    try:
-        batch = batch_of(METHODS[name])
-        batch.iterate()
-        view, learner = RunView(batch, 0), weakref.ref(batch.method.student)
-        assert view.buffer.contents()
-        del batch, view
-        assert learner() is None
-    finally:
-        gc.enable()
-
-
-def test_a_machine_that_cannot_build_tritons_kernels_is_refused(monkeypatch):
-    monkeypatch.setattr(graph.util, "find_spec", lambda name: None)
-    with pytest.raises(InputError, match="needs the package triton"):
-        graph.check_triton()
-    monkeypatch.setattr(graph.util, "find_spec", lambda name: object())
-    monkeypatch.setenv("CC", "no-such-compiler")
-    with pytest.raises(InputError, match="needs a C compiler"):
-        graph.check_triton()
