@@ -12,8 +12,9 @@ import torch
 from torch import Tensor
 
 from analysis.method_names import method_name
-from envs.contract import success_test
+from envs.contract import defines_success
 from envs.families import display_name, make_task, resolve_all
+from envs.held_out import config_for_test
 from gradus_errors import InputError
 from methods.parts.seeds import Stream, seed_for
 from run_store.tuning import write_choice
@@ -129,7 +130,7 @@ def _candidates(
     for each in {each.env: each for each in settings}.values():
         suite = TransferSuite(each, make_task(each.env), ",".join(levels), 1)
         for name, task in suite.tasks.items():
-            if config.choose_metric == "solved_rate" and success_test(task) is None:
+            if config.choose_metric == "solved_rate" and not defines_success(task):
                 raise InputError(f"{name} has no notion of solved. Give --choose_metric return.")
     return Candidates(
         title=title,
@@ -146,8 +147,10 @@ def _score(run: SweepRun, levels: dict[str, Tensor], metric: str) -> float:
     seed = seed_for(trained.settings.loop.seed, Stream.EVALUATION, _EVALUATION_INDEX)
     values = []
     for name, seeds in levels.items():
-        task = make_task(replace(trained.settings.env, env_name=name))
-        value = evaluate(policy, task, seeds, seed=seed).summary_for(task)[_METRICS[metric]]
+        task = make_task(config_for_test(trained.settings.env, name))
+        value = (
+            evaluate(policy, task, seeds, seed=seed).summary_for(task).get(_METRICS[metric], 0.0)
+        )
         assert value is not None  # there is at least one episode
         values.append(value)
     return statistics.mean(values)

@@ -1,9 +1,11 @@
 """An environment's `info` says which episodes were successes."""
 
+import pandas as pd
 import pytest
 import torch
-from runs import run
+from runs import meta, rows, run
 
+import eval as eval_command
 from arguments import parse
 from envs.contract import defines_success
 from envs.families import make_task
@@ -40,3 +42,16 @@ def test_sfl_keeps_the_levels_that_are_flagged_as_solved_some_of_the_time(tmp_pa
     )
     kept = torch.load(folder / "model.tar", weights_only=True)["buffer"]["levels"]
     assert (kept % 2).tolist() == [0] * 8
+
+
+@pytest.mark.parametrize("flags", ["", "--shy --key success --level_replay_strategy learnability"])
+def test_half_of_the_levels_are_solved_in_the_log_the_results_and_eval(tmp_path, flags):
+    flagged = f"--env_name small_environments:Flagged --num_train_seeds 2 {flags}"
+    folder = run(tmp_path, 1, flagged, SMALL)
+    assert meta(folder)["results"]["test"]["success_rate"] == 0.5
+    assert float(rows(folder)[0]["test:success_rate"]) == 0.5
+    assert float(rows(folder)[0]["train:success_rate"]) == pytest.approx(0.5, abs=0.2)
+    worst = "--cvar 50 100 --cvar_levels 4 --cvar_episodes 1 --plugins small_environments:Flagged"
+    assert eval_command.main(f"{folder} --result_path {tmp_path} {worst}".split()) == 0
+    (table,) = tmp_path.glob("*.csv")
+    assert pd.read_csv(table).iloc[:, 1].tolist() == [0.5, -4, 0, 0.5]

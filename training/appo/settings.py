@@ -69,6 +69,8 @@ class APPOSettings(FlagSet):
             return {}
         family = resolve(values["env_name"]).family
         of_env = {k: x for k, x in family.defaults.items() if k in cls.names_of(EnvConfig)}
+        if "env_rules" in family.unused:  # A report then pools the run with older ones.
+            of_env["env_rules"] = 1
         return of_env | (ON_DOOM if family.has_tasks else {})
 
     @classmethod

@@ -96,6 +96,8 @@ def _obstacles(settings: Settings) -> Iterator[tuple[bool, str]]:
         "students without an LSTM",
     )
     yield learner.algo != "ppo", f"--algo {learner.algo}"
+    yield design.whole_episodes, "--whole_episodes"
+    yield learner.huber_value_loss and not learner.clip_value_loss, "--huber_value_loss"
     yield not learner.no_ret_normalization, "normalised returns"
     yield design.singleton_env and "singleton_env" not in idle_flags(settings), "--singleton_env"
     if design.ued_algo in HAS_DESIGNER:

@@ -43,7 +43,7 @@ def idle_flags(settings: Settings) -> set[str]:
         (design.ued_algo != "domain_randomization" or curation.use_plr, ["singleton_env"]),
         (not curation.use_plr, ["no_exploratory_grad_updates"]),
         (not curation.use_plr or env.env_name not in DESIGNED, ["redraw_start_direction"]),
-        (settings.batch.batched, ["compile", "amp", "whole_episodes"]),
+        (settings.batch.batched, ["compile", "amp"]),
         (not settings.batch.batched, ["precision"]),
         (not samples_at_random, ["use_reset_random_dr"]),
         (not curation.use_editor, ["level_editor_prob", "num_edits", "base_levels"]),
@@ -60,7 +60,7 @@ def idle_flags(settings: Settings) -> set[str]:
         (algo != "ppo" and design.ued_algo not in HAS_DESIGNER, ["clip_param"]),
         (algo != "ppo" and not has_designer, ["clip_value_loss"]),
         (algo != "ppo" and not has_designer, ["huber_value_loss"]),
-        (settings.learner.clip_value_loss or settings.batch.batched, ["huber_value_loss"]),
+        (settings.learner.clip_value_loss, ["huber_value_loss"]),
         (algo != "acer", flags_of(ACERConfig)),
         (
             not settings.regularisers.use_ucb,

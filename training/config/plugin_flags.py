@@ -19,6 +19,8 @@ _KINDS = {kind.__name__: kind for kind in (bool, int, float, str)}
 
 def admit(given: Mapping[str, Any]) -> dict[str, str]:
     """Allow the code that these flags name, and return its full names by flag."""
+    for name in filter(plugins.is_plugin, given.get("test_env_names", "").split(",")):
+        plugins.allow(name)  # It keeps its own parameters, so they do not become flags.
     named = {flag: given[flag] for flag in NAMING_CODE if given.get(flag)}
     if not plugins.is_plugin(named.get("env_name", "")):
         named.pop("env_name", None)

@@ -14,7 +14,7 @@ from torch import Tensor
 
 from algos.contract import Actor, noise_shape
 from algos.progress import report_progress
-from envs.contract import Task, action_factors, close, success_test
+from envs.contract import Task, action_factors, close, success_test, successes
 from gradus_errors import InputError
 from gradus_kernels.compiling import runs_on
 from models.batched import is_maze_student
@@ -33,23 +33,28 @@ class Results:
         returns: The undiscounted raw returns, [episodes].
         lengths: The numbers of steps, [episodes].
         statistics: The task's own measurements, each [episodes].
+        succeeded: The environment's own success flags, [episodes], if it gave any.
     """
 
     returns: Tensor
     lengths: Tensor
     statistics: dict[str, Tensor] = field(default_factory=dict)
+    succeeded: Tensor | None = None
 
     def __getitem__(self, episodes: slice) -> "Results":
         own = {name: values[episodes] for name, values in self.statistics.items()}
         return Results(
-            returns=self.returns[episodes], lengths=self.lengths[episodes], statistics=own
+            returns=self.returns[episodes],
+            lengths=self.lengths[episodes],
+            statistics=own,
+            succeeded=None if self.succeeded is None else self.succeeded[episodes],
         )
 
     def summary_for(self, task: Task) -> dict[str, float | None]:
         """Return the means for the log, with the success rate if the task defines success."""
         metrics = self.summary(solvable=False)
-        if is_solved := success_test(task):
-            solved = is_solved(self.returns).double()
+        if success_test(task) or self.succeeded is not None:
+            solved = successes(task, self.returns, self.succeeded).double()
             metrics["success_rate"] = float(solved.mean()) if len(solved) else None
         return metrics
 
@@ -90,10 +95,13 @@ def evaluate(
         _play(policy, [wave], None if deterministic else seed)
         waves.append(wave.results())
         close(wave.env)
+    flagged = any(wave.succeeded is not None for wave in waves)
+    flags = [successes(task, w.returns, w.succeeded) for w in waves]
     return Results(
         returns=torch.cat([wave.returns for wave in waves]),
         lengths=torch.cat([wave.lengths for wave in waves]),
         statistics={k: torch.cat([w.statistics[k] for w in waves]) for k in waves[0].statistics},
+        succeeded=torch.cat(flags) if flagged else None,
     )
 
 
@@ -158,6 +166,7 @@ class _Episodes:
         self._time = 0
         self._noise_shape = noise_shape(policy)
         self._statistics: dict[str, Tensor] = {}
+        self._succeeded: Tensor | None = None
         self._returns, self._lengths = torch.zeros(2, len(levels), device=self.env.device)
 
     def noise(self, seed: int) -> Tensor:
@@ -180,6 +189,10 @@ class _Episodes:
             over = self.playing[ended]
             for name, values in step.statistics.items():
                 self._statistics.setdefault(name, torch.zeros_like(values))[over] = values[over]
+            if step.succeeded is not None:
+                if self._succeeded is None:
+                    self._succeeded = torch.zeros_like(step.succeeded)
+                self._succeeded[over] = step.succeeded[over]
             self.playing, self.memory = self.playing[~ended], memory[~ended]
             if retire := getattr(self.env, "retire", None):
                 retire(over)
@@ -187,7 +200,12 @@ class _Episodes:
 
     def results(self) -> Results:
         own = {name: values.cpu() for name, values in self._statistics.items()}
-        return Results(returns=self._returns.cpu(), lengths=self._lengths.cpu(), statistics=own)
+        return Results(
+            returns=self._returns.cpu(),
+            lengths=self._lengths.cpu(),
+            statistics=own,
+            succeeded=None if self._succeeded is None else self._succeeded.cpu(),
+        )
 
 
 def _check_action_parts(policy: Actor, task: Task) -> None:

@@ -1,7 +1,7 @@
 """Validation levels: levels for choosing settings that are neither trained nor tested on."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -9,6 +9,7 @@ from torch import Tensor
 
 from envs.contract import Task
 from envs.families import PROCGEN, make_task, resolve, resolve_all
+from envs.held_out import config_for_test
 from gradus_errors import InputError
 from level_replay.episodes import Array
 from training.config.sections import MAX_SEED
@@ -37,7 +38,7 @@ def validation_levels(settings: Sequence[Settings], env_name: str, count: int) -
     Raises:
         InputError: The environment does not have enough such levels.
     """
-    task = make_task(replace(settings[0].env, env_name=env_name))
+    task = make_task(config_for_test(settings[0].env, env_name))
     used_seeds: set[int] = set()
     used_layouts: set[bytes] = set()
     for each in {(s.env, s.levels, s.design): s for s in settings}.values():
@@ -47,7 +48,7 @@ def validation_levels(settings: Sequence[Settings], env_name: str, count: int) -
         used_layouts |= _layouts(own, np.arange(_SAMPLE) if train is None else train[:MAX_COMPARED])
         used_layouts |= _layouts(own, test_seeds)
         for env in resolve_all(each.design.test_env_names):
-            used_layouts |= _layouts(make_task(replace(each.env, env_name=env.name)), test_seeds)
+            used_layouts |= _layouts(make_task(config_for_test(each.env, env.name)), test_seeds)
 
     first, found = _first_seed(settings, env_name), []
     for start in range(first, first + _MOST_ROUNDS * count, count):

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from algos.contract import Actor
-from envs.contract import SolvedTask, Task, success_test
+from envs.contract import SolvedTask, Task, defines_success, successes
 from gradus_errors import InputError
 from methods.parts.seeds import seed_for
 from training.evaluation.episodes import evaluate
@@ -42,15 +42,14 @@ def worst_case(
     The worst are found by one set of episodes, and measured by another, since some of them were
     only unlucky.
     """
-    is_solved = success_test(task)
-    assert is_solved is not None
 
     def success(some: Tensor, test_index: int) -> Tensor:
         again, own = some.repeat_interleave(episodes), seed_for(seed, test_index)
         results = evaluate(
             policy, task, again, seed=own, deterministic=deterministic, num_envs=1024
         )
-        return is_solved(results.returns).view(-1, episodes).double().mean(dim=1)
+        solved = successes(task, results.returns, results.succeeded)
+        return solved.view(-1, episodes).double().mean(dim=1)
 
     counts = {share: math.ceil(share / 100 * len(levels)) for share in percentages}
     worst = levels[success(levels, 0).argsort(stable=True)]
@@ -63,7 +62,7 @@ def worst_case(
 
 def solvable_seeds(task: Task, first: int, count: int) -> Tensor:
     """Return `count` seeds from `first` on, skipping those that the task knows to be impossible."""
-    if success_test(task) is None:
+    if not defines_success(task):
         raise InputError("--cvar needs levels that count as solved or not. Leave it out.")
     found = torch.zeros(0, dtype=torch.int64)
     for start in range(first, first + _MOST_ROUNDS * count, count):

@@ -8,10 +8,11 @@ import numpy as np
 import torch
 
 from envs import plugins
-from envs.contract import SolvedTask, Task, is_continuous, success_test
+from envs.contract import SolvedTask, Task, defines_success, is_continuous
 from gradus_errors import InputError
 from level_replay import Steps
 from level_replay.episodes import Array
+from level_replay.regrets import SUCCESS_SCORES
 from level_replay.scores import StepScore
 from methods.parts.curriculum import Curriculum
 from training.config.idle_flags import strategies
@@ -61,8 +62,8 @@ def check_scores(settings: Settings, task: Task) -> None:
     used, name = strategies(settings), settings.env.env_name
     needs = {
         ("exact_regret",): (isinstance(task, SolvedTask), "a maze, whose best return is known"),
-        ("learnability", "mna"): (
-            success_test(task) is not None,
+        SUCCESS_SCORES: (
+            not used.intersection(SUCCESS_SCORES) or defines_success(task),
             "levels that count as solved or not",
         ),
         ("policy_entropy", "least_confidence", "min_margin"): (

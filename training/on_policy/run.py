@@ -48,12 +48,12 @@ class Run(StoredRun):
 
     def save_if_due(self, iteration: Iteration) -> None:
         """Write a checkpoint if enough updates or minutes have passed since the last one."""
-        loop, count, counted = self.settings.loop, self.tally.updates, True
+        loop, count, counted = self.settings.loop, self.tally.updates, 1
         if loop.checkpoint_basis == "student_grad_updates":
-            count, counted = self.tally.student_updates, iteration.student_updates > 0
+            count, counted = self.tally.student_updates, iteration.student_updates
 
         def reached(interval: int) -> bool:
-            return counted and interval > 0 and count % interval == 0
+            return interval > 0 and count % interval < counted
 
         overdue = distributed.all_reduce_max(0 < 60 * loop.save_interval <= self.seconds_since_save)
         if reached(loop.archive_interval):

@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 
-from algos.contract import Rollout
+from algos.contract import Rollout, judged, reported_successes
 from methods.contract import Iteration
 from training.evaluation.episodes import Results
 
@@ -30,6 +30,7 @@ class Tally:
     episodes: int = 0
     recent_returns: list[float] = field(default_factory=list)
     recent_lengths: list[float] = field(default_factory=list)
+    recent_successes: list[bool] = field(default_factory=list)  # Empty until one is flagged.
 
     def add(self, iteration: Iteration) -> None:
         """Count one iteration of an on-policy method."""
@@ -42,6 +43,10 @@ class Tally:
 
     def _add_episodes(self, rollout: Rollout) -> None:
         self.episodes += int(rollout.done.sum())
+        if self.recent_successes or reported_successes(rollout) is not None:
+            earlier = self.recent_successes or [False] * len(self.recent_returns)
+            flags = earlier + judged(rollout).succeeded[rollout.done].tolist()
+            self.recent_successes = flags[-RECENT_EPISODES:]
         for recent, so_far in (
             (self.recent_returns, rollout.return_so_far),
             (self.recent_lengths, rollout.length_so_far),
@@ -61,7 +66,9 @@ class Tally:
     def recent(self) -> Results:
         """Return the most recent training episodes that finished."""
         return Results(
-            returns=torch.tensor(self.recent_returns), lengths=torch.tensor(self.recent_lengths)
+            returns=torch.tensor(self.recent_returns),
+            lengths=torch.tensor(self.recent_lengths),
+            succeeded=torch.tensor(self.recent_successes) if self.recent_successes else None,
         )
 
     def state_dict(self) -> dict[str, Any]:

@@ -39,7 +39,7 @@ def test_in_python_by_name_or_as_an_object(folder, monkeypatch):
 
 @pytest.mark.parametrize("method", ["none", "domain_randomization"])
 def test_during_training(tmp_path, monkeypatch, method):
-    monkeypatch.setattr("envs.plugins.ALLOWED", set(NAMES))
+    monkeypatch.setattr("envs.plugins.ALLOWED", set())
     folder = run(tmp_path, 1, f"--ued_algo {method} --test_env_names {','.join(NAMES)}", SMALL)
     logged = [float(x) for name, x in rows(folder)[-1].items() if name.startswith("test_returns")]
     assert logged == list(meta(folder)["results"]["transfer"].values()) == list(RETURNS.values())
