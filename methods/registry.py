@@ -15,6 +15,7 @@ from methods.epopt import PercentileEPOpt, RolloutEPOpt
 from methods.minimax import Minimax
 from methods.paired import PAIRED, Regret
 from methods.parts.curriculum import Curriculum
+from methods.parts.last_design import LastDesign
 from methods.plr import PLR
 from methods.repaired import REPAIRED
 from methods.robust_plr import CuratedStudent, RobustPLR
@@ -30,6 +31,9 @@ class Parts(Protocol):
     def curated_student(self, *, antagonist: bool = False) -> CuratedStudent: ...
 
     def adversary(self) -> Adversary: ...
+
+    def last_design(self) -> LastDesign | None:
+        """Where REPAIRED keeps a design, if its adversary learns after replays too."""
 
     def regret(self) -> Regret: ...
 
@@ -70,6 +74,7 @@ METHODS: dict[str, Callable[[GeneralParts], Any]] = {
         make.adversary(),
         make.regret(),
         make.level_generator(),
+        make.last_design(),
     ),
     "accel": lambda make: ACCEL(
         make.curated_student(), make.level_generator(), make.editor(), make.editing_config()

@@ -9,6 +9,7 @@ from torch import Tensor
 from algos.masks import negate, when
 from methods.contract import Adversary, Iteration, LevelGenerator, Metrics, steps_in
 from methods.paired import Regret, game_metrics
+from methods.parts.last_design import LastDesign
 from methods.robust_plr import CuratedStudent, replay_iteration
 from paired.designer import Design
 from paired.student import TrainingBatch
@@ -19,6 +20,8 @@ class REPAIRED:
 
     Args:
         chance: Only its random stream is used, to decide whether to replay.
+        last_design: With it, the adversary also learns after a replay, as in `dcd`. Its last design
+            is then paid the regret of the replayed levels.
     """
 
     def __init__(
@@ -28,6 +31,7 @@ class REPAIRED:
         designer: Adversary,
         regret: Regret,
         chance: LevelGenerator,
+        last_design: LastDesign | None = None,
     ) -> None:
         self.student, self.buffer = protagonist.student.learner, protagonist.buffer
         self.parts: dict[str, Any] = {
@@ -38,11 +42,13 @@ class REPAIRED:
             "adversary_env": designer,
             "levels": chance,
         }
+        self.parts |= {"last_design": last_design} if last_design else {}
+        self._last_design = last_design
         self._protagonist, self._antagonist = protagonist, antagonist
         self._adversary, self._regret, self._rng = designer, regret, chance
 
     def iterate(self) -> Iteration:
-        """Play one rollout with each student. The adversary learns if the levels were its own."""
+        """Play one rollout with each student. Then pay the adversary their regret."""
         chances = self.buffer.replay_chance, self._antagonist.buffer.replay_chance
         lower = torch.minimum(*chances) if isinstance(chances[0], Tensor) else min(chances)
         replay = self._rng.bernoulli(lower)
@@ -52,7 +58,12 @@ class REPAIRED:
         new_levels = design.levels if design else None
         protagonist = self._protagonist.play(replay, new_levels)
         antagonist = self._antagonist.play(replay, new_levels)
-        metrics = when(explore, self._reward_adversary, design, protagonist, antagonist) or {}
+        if self._last_design is None:
+            metrics = when(explore, self._reward_adversary, design, protagonist, antagonist) or {}
+        else:
+            when(explore, self._last_design.keep, design)
+            paid = self._last_design.on_device_of(protagonist.rollout.done)
+            metrics = self._reward_adversary(paid, protagonist, antagonist)
 
         design_steps = explore * steps_in(design.rollout) if design else 0
         other_steps = design_steps + steps_in(antagonist.rollout)

@@ -13,6 +13,11 @@ class DesignerConfig:
     recurrent_adversary_env: bool = Field(
         default=False, description="Give the level designer a recurrent core."
     )
+    adv_learns_on_replays: bool = Field(
+        default=True,
+        description="Under REPAIRED, also update the designer after a replay, as dcd does. Its "
+        "last design is paid the regret of the replayed levels.",
+    )
     adv_entropy_coef: float = Field(
         default=0.005, ge=0, description="The weight of the designer's entropy bonus."
     )

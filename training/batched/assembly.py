@@ -19,6 +19,7 @@ from gradus_kernels import compiling
 from gradus_kernels.units import unit_for
 from level_replay.scores import STEP_SCORES
 from methods.paired import Regret
+from methods.parts.last_design import LastDesign
 from methods.parts.seeds import Role, Stream, seed_for
 from methods.registry import build_method
 from methods.robust_plr import CuratedStudent
@@ -111,7 +112,17 @@ class BatchBuilder:
             network = BatchedAdversaryNetwork(policy_of(self._shared))
         configs = [designers_ppo(run.learner, run.designer) for run in self._runs]
         learner = self._learner(network, policy_of, configs, Role.DESIGNER)
-        return BatchedAdversary(env, network, learner, self._shared.loop.num_processes)
+        self._adversary = BatchedAdversary(env, network, learner, self._shared.loop.num_processes)
+        return self._adversary
+
+    def last_design(self) -> LastDesign | None:
+        if not self._shared.designer.adv_learns_on_replays:
+            return None
+        stream = self._adversary.learner.rng.state
+        before = stream.clone()
+        kept = LastDesign(self._adversary.design())  # This design only gives the shapes.
+        stream.copy_(before)
+        return kept
 
     def regret(self) -> Regret:
         return regret_estimate(self._shared)

@@ -37,6 +37,7 @@ _FIXED_FOR_A_RUN = (
     "batched",
     *flags_of(PluginConfig),
     "recurrent_adversary_env",
+    "adv_learns_on_replays",
     "num_processes",
     "num_train_seeds",
     "start_level",

@@ -52,6 +52,7 @@ def idle_flags(settings: Settings) -> set[str]:
         (bool(settings.plugins.network), ["arch", "depths", "activation", "batch_norm", "dropout"]),
         (not has_designer, flags_of(DesignerConfig)),
         (is_degen, ["recurrent_adversary_env", "adv_normalize_returns", "adv_clip_reward"]),
+        (not (has_designer and curation.use_plr), ["adv_learns_on_replays"]),
         (not is_degen, flags_of(DEGenConfig)),
         (not curation.use_traced, flags_of(TRACEDConfig)),
         (True, ["test_num_processes", *settings.wandb.idle_flags()]),

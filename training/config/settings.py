@@ -98,6 +98,7 @@ class Settings(FlagSet):
         "whole_episodes": False,
         "huber_value_loss": False,
         "actor_gain": 0.01,
+        "adv_learns_on_replays": False,
     }
 
     env: EnvConfig = field(default_factory=EnvConfig)

@@ -31,6 +31,7 @@ from methods.accel import EditingConfig, Editor
 from methods.contract import Method
 from methods.paired import Regret
 from methods.parts.budget import WithinBudget
+from methods.parts.last_design import LastDesign
 from methods.parts.level_buffer import LevelBuffer
 from methods.parts.random_levels import RandomLevels
 from methods.parts.seeds import Role, Stream, seed_for
@@ -178,6 +179,10 @@ class MethodBuilder:
             normalise=settings.designer.adv_normalize_returns,
         )
         return self._keep("adversary_env", designer)
+
+    def last_design(self) -> LastDesign | None:
+        learns = self._settings.designer.adv_learns_on_replays
+        return self._keep("last_design", LastDesign()) if learns else None
 
     def regret(self) -> Regret:
         return regret_estimate(self._settings)

@@ -113,7 +113,9 @@ def test_progress_reaches_a_listener_only_while_it_listens():
     assert heard == [("levels searched", 5, 20)]
 
 
-@pytest.mark.parametrize(("what", "call"), [("steps played", 40), ("evaluation steps", 3)])
+@pytest.mark.parametrize(
+    ("what", "call"), [("steps played", 3), ("steps played", 8), ("evaluation steps", 3)]
+)
 def test_the_batched_loop_abandons_a_phase_and_resumes_to_the_same_result(tmp_path, what, call):
     def argv(name):
         return flags(tmp_path / name, 3, f"{SFL} --num_runs 2 --batched True", TINY_MAZE)
