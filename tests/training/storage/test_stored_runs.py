@@ -3,7 +3,7 @@
 import shutil
 
 import pytest
-from runs import ROLLOUT, ROOT, rows
+from runs import ROLLOUT, ROOT, meta, rows, state
 
 import eval as eval_command
 import train
@@ -26,3 +26,12 @@ def test_a_stored_run_is_tested_and_extended(tmp_path, stored):
     for old, kept in zip(rows(stored), earlier, strict=True):
         assert old.items() <= kept.items()
     assert added["updates"] == "3"
+
+
+def test_a_stored_run_of_repaired_keeps_its_precision_and_its_designers_rule(tmp_path):
+    folder = shutil.copytree(ROOT / "tests/stored/format_1/batched_repaired", tmp_path / "run")
+    designer = state(folder)["adversary_env"]
+    assert train.main(f"--log_dir {tmp_path} --xpid run --num_env_steps {4 * ROLLOUT}".split()) == 0
+    assert [row["level_replay"] for row in rows(folder)[2:]] == ["1", "1"]
+    assert state(folder)["adversary_env"] == designer
+    assert meta(folder)["starts"][-1]["products"] == "float32"
