@@ -206,7 +206,7 @@ def make_encoder(
     if pixels:
         return PixelEncoder(config, shapes["image"])
     if config.arch == "maze":
-        return MazeEncoder(shapes["image"])
+        return MazeEncoder(shapes["image"], observe_direction=config.observe_direction)
     return PooledGridEncoder(shapes["image"], 32 if config.arch == "small" else 64)
 
 

@@ -103,6 +103,7 @@ class BatchedStudentNetwork(BatchedNetwork):
     def __init__(self, network: ActorCritic, view_size: int, device: torch.device) -> None:
         super().__init__(network)
         self.units = self._shapes["memory.rnn.weight_hh_l0"][1]
+        self._observes_direction = network.encoder.observes_direction
         channels = self._shapes["encoder.convolution.bias"][0]
         self._encoder_layout = _convolution_layout(view_size, channels).T.contiguous().to(device)
         # One column more than there are directions makes the input's width a multiple of four.
@@ -117,7 +118,10 @@ class BatchedStudentNetwork(BatchedNetwork):
         layout = self._encoder_layout
         encoder = entries.gather(1, layout.view(1, -1).expand(runs, -1)).view(runs, *layout.shape)
 
-        direction = named["encoder.direction.weight"] + named["encoder.direction.bias"][..., None]
+        direction = named["encoder.direction.weight"]
+        if not self._observes_direction:
+            direction = direction.sum(dim=2, keepdim=True).expand_as(direction)
+        direction = direction + named["encoder.direction.bias"][..., None]
         from_image, from_direction = named["memory.rnn.weight_ih_l0"].split(
             [len(layout) - _DIRECTIONS, direction.shape[1]], dim=2
         )

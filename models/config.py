@@ -44,6 +44,11 @@ class NetworkConfig:
         le=100,
         description="The gain of the orthogonal initial weights in the student's last actor layer.",
     )
+    observe_direction: bool = Field(
+        default=True,
+        description="Let the maze encoder see which way the agent faces. If False it gets four "
+        "ones instead, as it did in the dcd runs that were published.",
+    )
     recurrent_agent: bool = Field(default=False, description="Give the policy a recurrent core.")
     recurrent_arch: Literal["lstm", "gru"] = Field(
         default="lstm", description="The type of the recurrent core."

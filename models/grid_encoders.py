@@ -63,17 +63,20 @@ class MazeEncoder(nn.Module):
     """The student's encoder in PAIRED (Dennis et al., 2020).
 
     It applies one 3 x 3 convolution to the cell codes divided by 10, and embeds the direction.
+    Without `observe_direction`, it embeds four ones in place of the one-hot direction.
     """
 
-    def __init__(self, image_shape: tuple[int, ...]) -> None:
+    def __init__(self, image_shape: tuple[int, ...], *, observe_direction: bool = True) -> None:
         super().__init__()
+        self.observes_direction = observe_direction
         self.size = (image_shape[0] - 2) * (image_shape[1] - 2) * 16 + 5
         self.convolution = convolution(3, 16, kernel=3)
         self.direction = nn.Linear(4, 5)
 
     def forward(self, observation: dict[str, Tensor]) -> Tensor:
         seen = on_patches(self.convolution, windows(observation["image"], 3) / 10).relu_()
-        direction = self.direction(F.one_hot(observation["direction"], 4).float())
+        one_hot = F.one_hot(observation["direction"], 4).float()
+        direction = self.direction(one_hot if self.observes_direction else torch.ones_like(one_hot))
         return torch.cat([seen.flatten(1), direction], dim=1)
 
 

@@ -12,6 +12,7 @@ import train
 from arguments import parse, settings_from
 from envs.grid.cells import AGENT, is_agent
 from methods.accel import PARENT_RULES
+from models.grid_encoders import MazeEncoder
 from train_scripts.grids import GridConfig, trials
 from training.on_policy.loop import build_experiment
 
@@ -41,6 +42,7 @@ def test_the_nine_grids_have_the_published_settings(name):
     assert f"GoalLast{maze}Adversarial" in settings.env.env_name
     assert (settings.learner.entropy_coef, settings.learner.handle_timelimits) == (entropy, False)
     assert settings.designer.recurrent_adversary_env == (name == "25_blocks/paired")
+    assert not settings.network.observe_direction
     loop, own = settings.loop, settings.replay
     assert loop.num_student_updates == 20_000 if "60" in name else loop.num_env_steps == 250e6
     if replay:
@@ -118,4 +120,14 @@ def test_a_methods_name_gives_its_published_settings(name, grid):
     named = settings_from({"env_name": flags["env_name"], "ued_algo": name}).as_flags()
     differing = {flag for flag in named if named[flag] != published[flag]}
     of_the_run = {"xpid", "log_dir", "seed", "num_env_steps", "num_student_updates"}
-    assert {flag for flag in differing if not flag.endswith("_interval")} <= of_the_run
+    differing = {flag for flag in differing if not flag.endswith("_interval")} - of_the_run
+    # A method's name changes only the method. What else its paper changed is in the grid.
+    entropy = {"accel": [], "repaired": ["adv_entropy_coef"]}.get(name, ["entropy_coef"])
+    assert differing == {"observe_direction", "use_reset_random_dr", *entropy}
+
+
+def test_a_student_that_does_not_observe_its_direction_embeds_four_ones():
+    encoder = MazeEncoder((5, 5, 3), observe_direction=False)
+    seen = {"image": torch.ones(4, 5, 5, 3, dtype=torch.uint8), "direction": torch.arange(4)}
+    expected = encoder.direction.weight.sum(dim=1) + encoder.direction.bias
+    torch.testing.assert_close(encoder(seen)[:, -5:], expected.expand(4, 5))

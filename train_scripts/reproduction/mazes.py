@@ -22,6 +22,7 @@ _TWELVE_MAZES = (
 # What `--preset small` changes. A row takes only the flags that have an effect on it.
 _SMALL = {
     "recurrent_hidden_size": 32,
+    "observe_direction": True,
     "num_steps": 128,
     "ppo_epoch": 3,
     "adv_ppo_epoch": 3,
@@ -94,6 +95,7 @@ def _traced() -> Row:
         like,
         name="60_blocks/traced",
         grid="minigrid/traced",
+        flags={"observe_direction": False},  # As its baseline has it.
         run_name="60_blocks-traced",
         published=None,
         baseline=like.name,

@@ -70,6 +70,7 @@ def idle_flags(settings: Settings) -> set[str]:
         (not settings.regularisers.use_mixreg, ["mixreg_alpha"]),
         (settings.epopt.epopt != "percentile", ["epopt_epsilon", "epopt_warmup"]),
         (settings.epopt.epopt != "rollouts", ["epopt_rollouts", "epopt_interval"]),
+        (network.arch != "maze" or bool(settings.plugins.network), ["observe_direction"]),
         (network.arch == "small", ["depths"]),
         (True, resolve(env.env_name).family.unused),
         (env.view == "full", ["view_size"]),

@@ -81,6 +81,7 @@ def assert_same_weights(learner, batched, run):
         METHODS["plr"] + " --level_replay_seed_buffer_priority score",
         METHODS["plr"] + " --level_replay_strategy min_margin --redraw_start_direction False",
         METHODS["robust_plr"],
+        METHODS["robust_plr"] + " --observe_direction False",
         METHODS["robust_plr"] + " --level_replay_strategy exact_regret",
         METHODS["accel"],
         METHODS["accel"]
