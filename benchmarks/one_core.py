@@ -10,18 +10,21 @@ import subprocess
 import sys
 import tempfile
 import time
+import timeit
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 
 from benchmarks import batched_gpu
-from benchmarks.arithmetic import limit
 from benchmarks.measure import ROOT, Row, rates
-from gradus_kernels.units import unit_for
+from gradus_kernels import products
+from gradus_kernels.units import Unit, unit_for
 
 UNCOMPILED = "9cafc32"
 ROLLOUT, EPOCHS = 32 * 256, 5
@@ -69,20 +72,33 @@ def _compare(
                 own_timings.append(json.loads(process.stdout.readline()))
     # The two sides draw the same random numbers, so they replay in the same iterations.
     ours, theirs = (sum(turn["seconds"] for turn in side[1:]) for side in timings)
-    unit = unit_for("float32" if flags else "auto").name
+    unit = unit_for("float32" if flags else "auto")
     row = rates(
-        f"{what}, {unit}" if not flags else what, ROLLOUT * iterations * turns, ours, theirs
+        f"{what}, {unit.name}" if not flags else what, ROLLOUT * iterations * turns, ours, theirs
     )
     row = replace(row, peak_memory=f"{timings[0][-1]['megabytes']:,.0f} MB")
     if grid != "25_blocks/dr":
         return row
-    products = sum(
+    forward = sum(
         turn["histories"] * _OF_HISTORY + turn["observations"] * _OF_OBSERVATION
         for turn in timings[0][1:]
     )
-    operations = 2 * 3 * EPOCHS * products  # A backward pass has two products for each forward one.
-    target = "" if flags else "8x" if "AMX" in unit else "2.2x"
-    return replace(row, target=target, of_limit=f"{operations / ours / limit():.0%}")
+    operations = 2 * 3 * EPOCHS * forward  # A backward pass has two products for each forward one.
+    target = "" if flags else "8x" if "AMX" in unit.name else "2.2x"
+    return replace(row, target=target, of_limit=f"{operations / ours / _peak(unit):.0%}")
+
+
+def _peak(unit: Unit) -> float:
+    """The FLOP/s of a unit's fastest product, on operands that are in the cache."""
+    side, rows = 512, np.arange(products.BLOCK, dtype=np.int32)
+    work, right = products.make_workspace(unit, side), products.empty_right(unit, side, side)
+    left = np.ones((len(rows), side), np.float32)
+
+    def fastest(some: Any) -> float:
+        job = partial(products.multiply_rows, unit, work, left, some, right)
+        return min(timeit.repeat(job, number=1, repeat=5000))
+
+    return 2 * len(rows) * side**2 / (fastest(rows) - fastest(rows[:0]))
 
 
 def _starts(sides: tuple[Path, Path]) -> Row:
@@ -106,10 +122,8 @@ def _on_one_core() -> Iterator[None]:
     cores, threads = os.sched_getaffinity(0), torch.get_num_threads()
     os.sched_setaffinity(0, {min(cores)})
     torch.set_num_threads(1)
-    limit.cache_clear()
     try:
         yield
     finally:
         os.sched_setaffinity(0, cores)
         torch.set_num_threads(threads)
-        limit.cache_clear()
