@@ -16,6 +16,7 @@ from typing import Any, TypeVar
 import numba
 import numpy as np
 import torch
+from llvmlite.binding import get_host_cpu_name
 from numpy.typing import DTypeLike, NDArray
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -37,9 +38,10 @@ def kernel(function: Function) -> Function:
 
     Numba keeps the code beside the source, or in the user's cache folder if that is read-only. It
     notices only changes to the function's own file, so the name under which the code is kept has a
-    digest of the files that it calls into.
+    digest of the files that it calls into. It also has the CPU's name, so that the unlike machines
+    of a cluster never write the same file.
     """
-    function.__qualname__ += f"_{_digest(function.__module__)}"
+    function.__qualname__ += f"_{get_host_cpu_name()}_{_digest(function.__module__)}"
     compiled = numba.njit(nogil=True, **_OPTIONS)(function)
     with suppress(RuntimeError):  # No folder can be written, so every process compiles anew.
         compiled.enable_caching()

@@ -83,6 +83,16 @@ def make_workspace(unit: Unit, width: int) -> Workspace:
     )
 
 
+def multiplies_correctly(unit: Unit) -> bool:
+    """Try a unit on one small product. Not every unit can be tested where Gradus is written."""
+    matrix = np.random.default_rng(0).standard_normal((BLOCK, BLOCK), np.float32)
+    work, right = make_workspace(unit, BLOCK), empty_right(unit, BLOCK, BLOCK)
+    rows = np.arange(BLOCK, dtype=np.int32)
+    pack_right(unit, right, matrix, rows, BLOCK, work.factors)
+    multiply_rows(unit, work, matrix, rows, right)
+    return np.allclose(work.sums[:, :BLOCK], matrix @ matrix, rtol=0, atol=0.25)
+
+
 def _constant(name: str) -> Any:
     def definition(_: Any, unit: Any) -> Any:
         value = int(getattr(unit.unit, name))

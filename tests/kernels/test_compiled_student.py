@@ -9,7 +9,8 @@ from torch.nn.utils import parameters_to_vector
 from envs.config import EnvConfig
 from envs.families import make_task
 from envs.grid.mazes.batched import BatchedMazes
-from gradus_kernels.units import available_units
+from gradus_errors import InputError
+from gradus_kernels.units import Unit, available_units
 from models import compiled_student
 from models.actor_critic import build_policy
 from models.batched import BatchedStudentNetwork, is_maze_student
@@ -132,3 +133,12 @@ def test_the_compiled_actor_acts_as_the_policy_does():
     ours = compiled_student.CompiledActor(policy, 7).act(observation, state, noise)
     with torch.no_grad():
         torch.testing.assert_close(vars(ours), vars(policy.act(observation, state, noise)))
+
+
+def test_a_unit_that_multiplies_wrongly_is_refused():
+    class Forgetful(Unit):
+        def accumulate(self, builder, sums, left, right):
+            return super().accumulate(builder, sums.type(None), left, right)
+
+    with pytest.raises(InputError, match="--precision float32"):
+        played_by(Forgetful(name="a faulty unit", rows=4, panels=1, lanes=8), **SIZES["least"])

@@ -14,7 +14,9 @@ from algos.masks import Subset
 from algos.progress import report_progress
 from envs.grid.mazes.batched import BatchedMazes
 from envs.grid.rules import Action
+from gradus_errors import InputError
 from gradus_kernels.compiling import Array, in_threads
+from gradus_kernels.products import multiplies_correctly
 from gradus_kernels.units import Unit
 from models import compiled_student
 from models.batched import BatchedStudentNetwork, Observation, Predictor
@@ -39,6 +41,10 @@ class CompiledPlayer:
         runs: int,
         rollout_shape: tuple[int, int],
     ) -> None:
+        if not multiplies_correctly(unit):
+            raise InputError(
+                f"Products in {unit.name} are wrong on this machine. Pass --precision float32."
+            )
         self._mazes, self._tables, self._network = mazes, mazes.tables(), network
         steps, envs = rollout_shape
         # An episode that is cut adds one history to those of the steps.
