@@ -4,8 +4,11 @@ import sys
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from arguments import parse_config, report_errors
+from arguments import notify, parse_config, report_errors
 from envs import plugins
+from gradus_errors import InputError
+from run_store.config import expand
+from run_store.earlier_tables import keeping_earlier
 from training.appo.config import PlayConfig
 from training.config.sections import EvalConfig
 from training.config.typed_flags import typed_flags
@@ -29,11 +32,16 @@ def main(argv: Sequence[str] | None = None) -> int:
     config: EvalConfig = parse_config(EvalConfig, "gradus eval", description, argv)
     _allow(config.plugins, *config.env_names.split(","), config.cvar_env)
     tables = configs_for_paths(config)
-    from training.evaluation.comparison import compare  # loads torch
+    from training.evaluation.comparison import compare, tables_for  # loads torch
 
     if config.num_processes:
         print("Notice: --num_processes has no effect; episodes run as one batch.", file=sys.stderr)
-    statuses = {_print_table(own, compare(own, runs)) for own, runs in tables}
+    notices: list[str] = []
+    pooled = [(own, *each) for own, runs in tables for each in tables_for(own, runs, notices)]
+    if not pooled:
+        raise InputError(f"No run can be tested. {' '.join(notices)}")
+    notify(notices)
+    statuses = {_print_table(own, compare(own, runs, ending)) for own, runs, ending in pooled}
     return statuses.pop() if len(statuses) == 1 else 1
 
 
@@ -43,11 +51,14 @@ def _print_table(config: EvalConfig, comparison: "Comparison") -> int:
         print(f"Error: {failure}", file=sys.stderr)
     if not comparison.scores:
         return 2
+    notify(comparison.notices)
 
     fewest, most = min(comparison.steps.values()), max(comparison.steps.values())
     steps = f"{most:,}" if fewest == most else f"unequal budgets of {fewest:,} to {most:,}"
     print(f"{config.num_episodes} episodes on each environment, after {steps} steps:")
     print(comparison.as_text())
+    if any(metric.startswith("train_overlap:") for metric in comparison.metrics):
+        print("A test with a train_overlap is not held out: that share of it is training levels.")
     print(f"Wrote {comparison.path}" + (", and GIFs in videos/ beside it" * config.record_video))
     if config.cvar:
         print(f"Wrote {comparison.beside('-worst.png')}, the first run's worst levels")
@@ -63,8 +74,12 @@ def _play(argv: Sequence[str] | None) -> int:
     from training.appo.play import play  # loads torch
     from training.evaluation.transfer_record import record_transfer
 
-    played = play(config)
-    record_transfer(config, played)
+    notices: list[str] = []
+    table = expand(config.result_path) / f"{config.xpid.replace('/', '-')}.csv"
+    with keeping_earlier(table, notices):
+        played = play(config)
+        record_transfer(config, played)
+    notify(notices)
     print(f"Means of {config.num_episodes} episodes on each task:")
     print(played.by_task.to_string(float_format="%.2f"))
     if len(played.by_task) > 1:

@@ -22,14 +22,18 @@ def main(argv: Sequence[str] | None = None) -> int:
         if config.verbose:
             print(f"{name}: mean return {record['mean_episode_return']:.3f}", flush=True)
 
-    scored = score_models(config, on_result)
-    for failure in scored.failures:
-        print(f"Error: {failure}", file=sys.stderr)
-    if not scored.records:
+    tables, notices = score_models(config, on_result)
+    notify(notices)
+    for scored in tables:
+        for failure in scored.failures:
+            print(f"Error: {failure}", file=sys.stderr)
+        if scored.records:
+            notify(scored.notices)
+            runs = len(scored.records)
+            print(f"Wrote {scored.path}: {runs} runs, {scored.skipped} scored before.")
+    if not any(scored.records for scored in tables):
         return 2
-    notify(scored.notices)
-    print(f"Wrote {scored.path}: {len(scored.records)} runs, {scored.skipped} scored before.")
-    return 1 if scored.failures else 0
+    return 1 if any(scored.failures for scored in tables) else 0
 
 
 if __name__ == "__main__":

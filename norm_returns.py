@@ -4,7 +4,7 @@ import sys
 from collections.abc import Sequence
 
 from analysis.config import NormConfig
-from arguments import notify, parse_config, report_errors
+from arguments import default_flags, notify, parse_config, report_errors
 from gradus_errors import InputError
 
 
@@ -17,7 +17,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
     if config.math and config.mode != "latex":
         raise InputError("--math is for LaTeX. Give --mode latex, or leave it out.")
-    table, notices = normalised_table(config)
+    table, notices = normalised_table(config, default_flags())
     formulas = formulas_in(table.header) if config.math else set()
     notify(notices)
     print(table.as_latex(formulas) if config.mode == "latex" else table.as_markdown(), end="")

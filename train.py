@@ -5,6 +5,7 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
+from analysis.overlap import OVERLAP, percentage
 from arguments import report_errors
 from gradus_errors import InputError
 from training.config.loop_choice import pick_loop
@@ -34,25 +35,27 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _print_results(results: dict[str, Any]) -> None:
-    for name, value in results.get("transfer", {}).items():
-        print(f"{name} {value:.3f}")
+    transfer = results.get("transfer", {})
+    for name, value in transfer.items():
+        metric, _, env = name.partition(":")
+        if metric != OVERLAP:
+            print(f"{name} {value:.3f}{_not_held_out(transfer.get(f'{OVERLAP}:{env}'))}")
     if "train_eval" not in results:
         return
-    for key, levels in (("test", "held-out"), ("train_eval", "training")):
+    overlap = results["test_overlap"]
+    for key, levels in (("test", "test" if overlap else "held-out"), ("train_eval", "training")):
         metrics = results[key]
         line = f"{results['num_test_seeds']} {levels} episodes: "
         line += f"mean return {metrics['mean_episode_return']:.3f}"
-        print(
-            line
-            + (
-                f", {metrics['success_rate']:.1%} solved"
-                if metrics.get("success_rate") is not None
-                else ""
-            )
-        )
-    overlap = results["test_overlap"]
-    share = "not measured" if overlap is None else f"{overlap:.1%}"
-    print(f"Held-out levels with the layout of a training level: {share}")
+        if metrics.get("success_rate") is not None:
+            line += f", {metrics['success_rate']:.1%} solved"
+        print(line + _not_held_out(overlap) * (key == "test"))
+    if overlap is None:
+        print("The held-out levels have other seeds. Their content cannot be compared.")
+
+
+def _not_held_out(overlap: float | None) -> str:
+    return f" (not held out: {percentage(overlap)} are training levels)" if overlap else ""
 
 
 if __name__ == "__main__":

@@ -10,7 +10,6 @@ from analysis.config import CurveStyle
 from analysis.figures import COLOURS, legend, line_style
 from analysis.runs import axis_label, is_a_rate
 from analysis.study import Study
-from envs.families import display_name
 
 _HATCHES = ("", "///", "...")  # Hatches tell conditions apart once the colours run out.
 
@@ -42,7 +41,7 @@ def draw_bars(study: Study, style: CurveStyle) -> Figure:
             beside = x + 0.25 * width * np.linspace(-1, 1, len(runs)) * (len(runs) > 1)
             axes.plot(beside, runs, ".", color="#222222", markersize=2.5, alpha=0.6, clip_on=False)
 
-    names = [display_name(task) for task in study.tasks]
+    names = [study.task_label(task) for task in study.tasks]
     crowded = len(names) * max(map(len, names)) * 0.7 * style.fontsize > 72 * figure.get_figwidth()
     slant = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
     axes.set_xticks(range(len(names)), names, minor=False, **slant)

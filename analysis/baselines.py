@@ -3,7 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from analysis.conditions import Condition, are_equal_steps, group
+from analysis.budgets import are_close
+from analysis.conditions import Condition, group
 from analysis.left_out import LeftOut
 from analysis.runs import Run
 from analysis.scores import Scores, scores_of_runs
@@ -43,7 +44,7 @@ def _why_not_comparable(baseline: Run, runs: Sequence[Run]) -> str | None:
     def spent(run: Run) -> int:
         return run.meta.get("student_updates", 0) if in_updates else run.steps
 
-    if any(are_equal_steps([spent(run), spent(baseline)]) for run in alike):
+    if any(are_close([spent(run), spent(baseline)]) for run in alike):
         return None
     unit = "updates of the student" if in_updates else "steps"
     return f"it trained for {spent(baseline):,} {unit}, and no run on its environment did"

@@ -6,11 +6,13 @@ A condition is a set of runs that differ only in their seed and their environmen
 import json
 import os
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from analysis import budgets
+from analysis.budgets import Spent
 from analysis.runs import Run
 from envs.families import short_name
 from run_store.flag_kinds import kind_of
@@ -43,12 +45,13 @@ def group(runs: Sequence[Run], defaults: Mapping[str, Any] | None = None) -> lis
             These values are added to the runs' `args`.
     """
     groups: dict[str, list[Run]] = defaultdict(list)
-    known = {name for run in runs for name in run.args}
+    known = {(run.loop, name) for run in runs for name in run.args}
     for run in runs:
         if run.is_ours:
-            run.args = {k: x for k, x in (defaults or {}).items() if k in known} | run.args
-        key = json.dumps(settings(run), sort_keys=True) if run.args else _place(run) + _name(run)
-        groups[key].append(run)
+            assumed = {k: x for k, x in (defaults or {}).items() if (run.loop, k) in known}
+            run.args = assumed | run.args
+        own = [run.loop, settings(run)] if run.args else [_place(run), _name(run)]
+        groups[json.dumps(own, sort_keys=True)].append(run)
     members = list(groups.values())
     pairs = zip(_labels(members), members, strict=True)
     return [Condition(label=label, runs=runs) for label, runs in pairs]
@@ -91,15 +94,7 @@ def cautions(conditions: Sequence[Condition]) -> Iterator[str]:
         if unfinished := [run.folder.name for run in condition.runs if run.is_unfinished]:
             yield f"{condition.label} has unfinished runs: {join_names(unfinished)}."
         if mixed := differences(condition.runs):
-            yield f"{condition.label} pools runs that differ in {join_names(mixed)}."
-        seeds = Counter(
-            (run.env, run.args.get("seed", run.args.get("general.seed"))) for run in condition.runs
-        )
-        if twice := [str(seed) for (_, seed), n in seeds.items() if n > 1 and seed is not None]:
-            yield (
-                f"{condition.label} has several runs with seed {join_names(twice)}. "
-                "They are not independent, and make its spread look too small."
-            )
+            yield f"{condition.label} has other values of {join_names(mixed)} on some environments."
         for run in condition.runs:
             starts = run.meta.get("starts", [])
             changes = [name for start in starts for name in start.get("changes", {})]
@@ -107,23 +102,11 @@ def cautions(conditions: Sequence[Condition]) -> Iterator[str]:
             if changed := [name for name in changes if kind_of(name) == "training"]:
                 yield f"{run.name} changed {join_names(changed)} when it was resumed."
     yield from _code_cautions(conditions)
-    if not budgets_are_equal(conditions):
-        steps = [[run.steps for run in condition.runs] for condition in conditions]
-        spans = (
-            f"{condition.label} {min(own):,}" + f" to {max(own):,}" * (min(own) < max(own))
-            for condition, own in zip(conditions, steps, strict=True)
-        )
-        yield f"Budgets are unequal, in steps: {'; '.join(spans)}."
 
 
 def budgets_are_equal(conditions: Sequence[Condition]) -> bool:
-    """Return whether all runs trained for the same number of steps, to within 2%."""
-    return are_equal_steps([run.steps for condition in conditions for run in condition.runs])
-
-
-def are_equal_steps(steps: Sequence[int]) -> bool:
-    """Return whether step counts agree to within 2%, as budgets are rounded to whole rollouts."""
-    return min(steps, default=0) >= 0.98 * max(steps, default=0)
+    """Return whether all runs of the conditions have had the same amount of training."""
+    return budgets.are_equal([Spent.by(run, run.steps) for c in conditions for run in c.runs])
 
 
 def join_names(names: Iterable[str], limit: int = 8) -> str:

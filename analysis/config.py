@@ -6,6 +6,10 @@ from pydantic import ConfigDict, Field
 from pydantic.dataclasses import dataclass
 
 _STRICT = ConfigDict(extra="forbid", allow_inf_nan=False)
+_EPISODES = (
+    "The number of episodes of each run in a result table that does not record it. 0 means 100 in "
+    "a table of evaluate_models.py, and one run to a column in a table of eval with up to 20."
+)
 
 
 @dataclass(frozen=True, kw_only=True, config=_STRICT)
@@ -225,7 +229,7 @@ class NormConfig:
     num_episodes: int = Field(
         default=0,
         ge=0,
-        description="The number of episodes of each run. 0 uses the recorded number, or else 100.",
+        description=_EPISODES,
     )
     pvalue: float = Field(
         default=0.05, gt=0, lt=1, description="The significance level of Welch's test."
@@ -286,6 +290,5 @@ class ReportConfig:
     num_episodes: int = Field(
         default=0,
         ge=0,
-        description="The number of episodes of each run in a result table. 0 uses the recorded "
-        "number, or else 100.",
+        description=_EPISODES,
     )

@@ -1,12 +1,13 @@
 """One run's final score on each task, and which test that score comes from."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from analysis.left_out import LeftOut
 from analysis.logs import MAX_LOG_BYTES
-from analysis.runs import ON_OWN_TASK, Run
+from analysis.overlap import OVERLAP
+from analysis.runs import ON_OWN_TASK, Run, is_of_training
 from analysis.sheets import Sheet, find_header
 from analysis.sources import Evaluated
 from run_store.text import read_text
@@ -29,6 +30,8 @@ class FinalScore:
     worst_case: dict[str, float] = field(default_factory=dict)
     worst_levels: Path | None = None  # This is a picture of the levels with the worst results.
     left_out: list[LeftOut] = field(default_factory=list)
+    # For each task with training levels among its test levels, this is their share.
+    overlap: dict[str, float] = field(default_factory=dict)
 
 
 def logged_episodes(run: Run, metric: str) -> list[int]:
@@ -47,6 +50,16 @@ def logged_episodes(run: Run, metric: str) -> list[int]:
 
 def score_from_training(run: Run, metric: str) -> FinalScore | None:
     """Return the result of the run's test at its end if it had one, or else its last row."""
+    final = _from_training(run, metric)
+    overlap = _by_task(run, run.results.get("transfer", {}), OVERLAP)
+    if metric.startswith(("train:", "train_eval:")) or is_of_training(metric):
+        return final
+    if (own := run.results.get("test_overlap")) and not run.columns_by_env(metric):
+        overlap[run.env] = own
+    return final and replace(final, overlap=overlap)
+
+
+def _from_training(run: Run, metric: str) -> FinalScore | None:
     transfer, episodes = run.results.get("transfer", {}), logged_episodes(run, metric)
     at_end = _by_task(run, transfer, metric)
     if at_end or run.columns_by_env(metric):
@@ -95,6 +108,7 @@ def score_from_evaluations(
     """Merge evaluations of one policy. For each task use the most episodes, and then the newest."""
     by_task: dict[str, float] = {}
     worst_case: dict[str, float] = {}
+    overlap: dict[str, float] = {}
     episodes, left_out, picture = set(), [], None
     for each in sorted(evaluations, key=lambda e: (e.record.episodes, e.record.time), reverse=True):
         scores = evaluated_tasks(run, each, metric)
@@ -103,6 +117,8 @@ def score_from_evaluations(
             left_out.append(LeftOut(f"{task} of {run.folder} in {each.table}", reason))
         if scores.keys() - by_task.keys():
             episodes.add(each.record.episodes)
+        shares = _by_task(run, each.record.scores, OVERLAP)
+        overlap |= {task: x for task, x in shares.items() if task not in by_task}
         by_task |= {task: x for task, x in scores.items() if task not in by_task}
         cvar = {k: x for k, x in each.record.scores.items() if k[:5] == "cvar_" and x is not None}
         if cvar and not worst_case:
@@ -124,6 +140,7 @@ def score_from_evaluations(
         commands=[each.record.command or "not recorded" for each in evaluations],
         worst_case=worst_case,
         worst_levels=picture,
+        overlap=overlap,
         left_out=sorted(left_out, key=lambda each: each.name),
     )
 

@@ -14,7 +14,6 @@ from analysis.runs import axis_label
 from analysis.significance import holm, welch
 from analysis.study import Difference, Study
 from analysis.tables import Bold, Cell, Table, mean_and_std
-from envs.families import display_name
 
 Aggregates = dict[str, dict[str, Estimate]]
 
@@ -39,9 +38,11 @@ def claims(pairs: Sequence[Difference], pvalue: float, *, fair: bool) -> Iterato
 def aggregate_table(study: Study, aggregates: Aggregates) -> Table:
     """Tabulate each condition's number of runs, and its aggregate scores with their intervals."""
     rows: list[list[Cell]] = []
+    unknown = {each.label for each in study.scores if not each.has_known_runs}
     for label, sample in study.samples.items():
         counts = sorted({len(stratum) for stratum in sample})
         runs = f"{counts[0]}" + f" to {counts[-1]}" * (len(counts) > 1)
+        runs = "unknown" if label in unknown else runs
         rows.append([label, runs, *(_interval(of[label]) for of in aggregates.values())])
     return Table(header=[study.aggregated_metric, "Runs a task", *aggregates], rows=rows)
 
@@ -90,11 +91,18 @@ def task_table(study: Study, pvalue: float) -> Table:
     A star marks a significant difference from the first condition, Holm-corrected over the table.
     """
     runs = [[scores.on(task) for scores in study.scores] for task in study.tasks]
-    p_values = [welch([each], [row[0]]) for row in runs for each in row[1:]]
+    first, *others = study.scores
+    p_values = [
+        welch([each.on(task)], [first.on(task)])
+        if study.may_compare(each, first, [task])
+        else math.nan
+        for task in study.tasks
+        for each in others
+    ]
     starred = np.pad((holm(p_values) < pvalue).reshape(len(runs), -1), ((0, 0), (1, 0)))
     rows: list[list[Cell]] = [
         [
-            display_name(task),
+            study.task_label(task),
             *(mean_and_std(x) + "*" * int(s) for x, s in zip(row, stars, strict=True)),
         ]
         for task, row, stars in zip(study.tasks, runs, starred, strict=True)

@@ -1,38 +1,36 @@
 """Builds the PLR paper's table: returns by game, and their mean as a share of the baseline's."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
+from analysis import budgets
+from analysis.budgets import Spent
 from analysis.conditions import join_names
 from analysis.config import NormConfig
-from analysis.results import ByEnv, read_results
-from analysis.selection import relabel
+from analysis.overlap import task_label
+from analysis.return_columns import Column, read_columns
 from analysis.significance import Floats, welch
 from analysis.tables import Bold, Cell, Table, mean_and_std
-from envs.families import display_name, full_name
-from gradus_errors import InputError
-from run_store.config import expand
 
 
-@dataclass(frozen=True, kw_only=True)
-class Column:
-    """The returns of one method, which make one column of the table."""
+def normalised_table(
+    config: NormConfig, defaults: Mapping[str, Any] | None = None
+) -> tuple[Table, list[str]]:
+    """Return the table, and notices of the games and runs that it leaves out.
 
-    label: str
-    returns: dict[str, Floats]  # For each environment, this holds each run's mean return.
-
-
-def normalised_table(config: NormConfig) -> tuple[Table, list[str]]:
-    """Return the table, and notices of the games and runs that its normalised mean leaves out."""
-    columns = relabel(_read(config), config.labels)
+    Args:
+        defaults: The value to assume for each setting in a run that predates the setting.
+    """
+    columns, notices = read_columns(config, defaults)
     envs = list(dict.fromkeys(env for column in columns for env in column.returns))
-    rows: list[list[Cell]] = [
-        [display_name(env), *_cells([c.returns.get(env) for c in columns], config.sigfigs, config)]
-        for env in envs
-    ]
-    base, notices = columns[0].returns, []
+    rows: list[list[Cell]] = []
+    for env in envs:
+        samples = [column.returns.get(env) for column in columns]
+        name = task_label(env, (column.overlap.get(env, 0) for column in columns))
+        rows.append([name, *_cells(samples, columns, [env], config.sigfigs, config)])
+    base = columns[0].returns
     shared = [env for env in envs if all(env in column.returns for column in columns)]
     usable = [env for env in shared if _is_clear_of_zero(base[env])]
     if missing := [env for env in envs if env not in shared]:
@@ -52,33 +50,27 @@ def normalised_table(config: NormConfig) -> tuple[Table, list[str]]:
             )
         means.append(np.mean([s[: min(counts)] for s in shares], axis=0) if shares else None)
     part = f", {len(usable)} of {len(envs)}" if usable != envs else ""
-    footer: list[Cell] = [f"Normalised returns (%){part}", *_cells(means, 1, config)]
+    normalised = _cells(means, columns, usable, 1, config)
+    for index, column in enumerate(columns[1:], start=1):
+        if not _have_equal_budgets([columns[0], column], usable):
+            normalised[index] = "unequal budget"
+    footer: list[list[Cell]] = [[f"Normalised returns (%){part}", *normalised]]
+    if not _have_equal_budgets(columns, envs):
+        footer.append(["Budget", *(budgets.describe(_spent([each], envs)) for each in columns)])
+        notices.append(
+            "Budgets are unequal, and returns are compared only at equal budgets. Train the "
+            "shorter runs on, or evaluate checkpoints of one step."
+        )
     header = ["Environment", *(column.label for column in columns)]
-    return Table(header=header, rows=rows, footer=[footer]), notices
+    return Table(header=header, rows=rows, footer=footer), notices
 
 
-def _read(config: NormConfig) -> list[Column]:
-    base = expand(config.base_path)
-    paths = [base / expand(name) for name in config.files]
-    if not paths or (missing := [path for path in paths if not path.is_file()]):
-        there = join_names(sorted(each.name for each in base.glob("*.csv")), 20) or "no CSV file"
-        cause = f"There is no table {missing[0]}" if paths else "Name the tables with -f"
-        raise InputError(f"{cause}. {base} has {there}.")
-    columns = []
-    for path in paths:
-        table = read_results(path, config.num_episodes)
-        if isinstance(table, ByEnv):
-            returns = table.returns
-        else:
-            rows = {name.partition(":"): runs for name, runs in table.rows.items()}
-            returns = {
-                env: x[np.isfinite(x)] for (m, _, env), x in rows.items() if m == "test_returns"
-            }
-        returns = {full_name(env): runs for env, runs in returns.items() if len(runs)}
-        if not returns:
-            raise InputError(f"{path} holds no returns. Evaluate the runs again.")
-        columns.append(Column(label=path.stem, returns=returns))
-    return columns
+def _spent(columns: Sequence[Column], envs: Sequence[str]) -> list[Spent]:
+    return [each for column in columns for env in envs for each in column.spent.get(env, ())]
+
+
+def _have_equal_budgets(columns: Sequence[Column], envs: Sequence[str]) -> bool:
+    return all(budgets.are_equal(_spent(columns, [env])) for env in envs)
 
 
 def _is_clear_of_zero(runs: Floats) -> bool:
@@ -87,19 +79,33 @@ def _is_clear_of_zero(runs: Floats) -> bool:
     return bool(runs.mean() > max(2 * error, 1e-3))
 
 
-def _cells(samples: Sequence[Floats | None], decimals: int, config: NormConfig) -> list[Cell]:
-    """Format one row as means and standard deviations, with the best result in bold."""
+def _cells(
+    samples: Sequence[Floats | None],
+    columns: Sequence[Column],
+    envs: Sequence[str],
+    decimals: int,
+    config: NormConfig,
+) -> list[Cell]:
+    """Format one row, which is of `envs`, as means and standard deviations.
+
+    The best result is in bold only if all may be compared, and a star likewise needs a result that
+    may be compared with the baseline.
+    """
+
+    def may_compare(some: Sequence[Column]) -> bool:
+        return all(each.has_known_runs for each in some) and _have_equal_budgets(some, envs)
+
     best = max((runs for runs in samples if runs is not None), key=np.mean, default=None)
     cells: list[Cell] = []
-    for runs in samples:
+    for runs, column in zip(samples, columns, strict=True):
         if runs is None or best is None:
             cells.append("missing")
             continue
         text = mean_and_std(runs, decimals)
-        if config.mark_sig and samples[0] is not None:
+        if config.mark_sig and samples[0] is not None and may_compare([columns[0], column]):
             text += "*" * (welch([runs], [samples[0]]) < config.pvalue)
         bold = runs.mean() == best.mean()
         if config.compare_max:
             bold |= welch([runs], [best]) >= config.pvalue
-        cells.append(Bold(text) if bold else text)
+        cells.append(Bold(text) if bold and may_compare(columns) else text)
     return cells

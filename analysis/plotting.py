@@ -7,8 +7,10 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
+from analysis import budgets
 from analysis.bar_figure import draw_bars
-from analysis.conditions import Condition, cautions
+from analysis.budgets import Spent
+from analysis.conditions import Condition, budgets_are_equal, cautions
 from analysis.config import PlotConfig
 from analysis.curve_figure import draw_curves
 from analysis.experiments import plot_experiments
@@ -23,6 +25,7 @@ from analysis.panels import (
     panel_for_each_task,
     procgen_average,
 )
+from analysis.repeats import with_distinct_seeds
 from analysis.runs import GAP, axis_label, best_headline, is_of_training
 from analysis.scores import Scores, scores_of_runs
 from analysis.selection import select_with_sources
@@ -86,6 +89,9 @@ def _check(config: PlotConfig) -> None:
 
 def _curves(conditions: list[Condition], config: PlotConfig) -> tuple[Figure, str, list[str]]:
     """Return the figure of learning curves, a name for its file, and notices."""
+    distinct = [with_distinct_seeds(condition.runs) for condition in conditions]
+    conditions = [replace(c, runs=kept) for c, (kept, _) in zip(conditions, distinct, strict=True)]
+    repeated = [each for _, left_out in distinct for each in left_out]
     runs = [run for condition in conditions for run in condition.runs]
     y = GAP if config.gap else config.y_axis or best_headline(run.logged_headline for run in runs)
     measure = Measure(y=y, x=config.x_axis, alpha=config.alpha, max_x=config.max_x)
@@ -103,7 +109,10 @@ def _curves(conditions: list[Condition], config: PlotConfig) -> tuple[Figure, st
         x_label=config.x_label or axis_label(config.x_axis),
         y_label=config.y_label or axis_label(y) + normalised,
     )
-    notices = [*panels.notices, *cautions(conditions)]
+    notices = [*sentences(repeated), *panels.notices, *cautions(conditions)]
+    if not budgets_are_equal(conditions):
+        spent = [Spent.by(run, run.steps) for run in runs]
+        notices.append(f"The curves end at unequal budgets, of {budgets.describe(spent)}.")
     if is_of_training(y) and not config.y_axis:
         notices.append("No run has logged a test, so the figure shows the return in training.")
     return draw_curves(panels, style), f"{y}-{_subject(config, panels)}", notices
@@ -123,12 +132,14 @@ def _bars(
     reason = "it does not record which runs it tested. Evaluate them again, or use report"
     left_out += [LeftOut(str(table), reason) for table in sources.tables]
     if not any(each.tasks for each in scores):
-        raise InputError(f"No run has a final value of {metric}. Choose another with -y.")
+        reasons = " ".join(sentences(left_out))
+        raise InputError(f"No run has a final value of {metric}. Choose another with -y. {reasons}")
     if config.evaluations and not sources.evaluations:
         reasons = " ".join(sentences([*sources.left_out, *left_out]))
         raise InputError(f"--evaluations has no result of these runs. Run eval first. {reasons}")
     study = Study([each for each in scores if each.tasks])
-    notices = [*sentences(left_out), *cautions(study.conditions), *study.source_cautions()]
+    notices = [*sentences(left_out), *cautions(study.conditions)]
+    notices += [*study.budget_cautions(), *study.source_cautions()]
     return draw_bars(study, config), f"{metric}-bars", notices
 
 

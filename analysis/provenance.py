@@ -79,7 +79,7 @@ def _distinct(texts: Iterable[str], otherwise: str = _UNKNOWN) -> str:
 
 
 def _seed(run: Run) -> str:
-    return str(run.args.get("seed", run.args.get("general.seed", "")))
+    return "" if run.seed is None else str(run.seed)
 
 
 def _updates(run: Run) -> list[int]:

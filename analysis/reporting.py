@@ -106,7 +106,9 @@ def _separate_study_cautions(found: Sequence[Study]) -> Iterator[str]:
 
 def _add_study(page: Page, study: Study, config: ReportConfig) -> tuple[list[str], list[str]]:
     """Add all sections of one study to the page, and return its claims and its cautions."""
-    tasks = display_name(study.tasks[0]) if len(study.tasks) == 1 else f"{len(study.tasks)} tasks"
+    tasks = (
+        study.task_label(study.tasks[0]) if len(study.tasks) == 1 else f"{len(study.tasks)} tasks"
+    )
     pairs, metric = study.differences(), axis_label(study.metric).lower()
     claims = list(findings.claims(pairs, config.pvalue, fair=study.has_equal_budgets))
     cautions = list(study.cautions())

@@ -3,18 +3,22 @@
 import json
 import math
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
+from analysis.budgets import Spent
 from analysis.sheets import Sheet, find_header, normalise_name
 from analysis.significance import Floats
 from gradus_errors import InputError
+from run_store.evaluations import record_beside
 from run_store.text import read_text
 
 MAX_TABLE_BYTES = 2**26
 EPISODES_OF_A_RUN = 100
+MAX_PLAIN_RUNS = 20  # More columns than this, in another program's table, may be episodes.
 _MARKS = ("metric", "env_name")
 
 
@@ -24,6 +28,9 @@ class ByMetric:
 
     # The keys are `<metric>:<env>`. Each array is [runs], with NaN where a run has no value.
     rows: dict[str, Floats]
+    # If it is unknown which columns make a run, each row holds only the mean of all of them.
+    has_known_runs: bool = True
+    notices: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,6 +39,7 @@ class ByEnv:
 
     returns: dict[str, Floats]  # For each environment, this holds each run's mean return.
     modes: dict[str, str]  # This is each game's Procgen difficulty, where it was recorded.
+    spent: dict[str, list[Spent]] = field(default_factory=dict)  # Each run's, where recorded.
 
 
 def is_result_table(path: Path) -> bool:
@@ -44,7 +52,8 @@ def read_results(path: Path, num_episodes: int = 0) -> ByMetric | ByEnv:
     """Read either kind of result table.
 
     Args:
-        num_episodes: The number of episodes of each run. 0 uses the recorded number, or else 100.
+        num_episodes: The number of episodes of each run. 0 uses the recorded number. Without
+            one, a run is 100 episodes of `evaluate_models.py`, or one column of `eval`.
     """
     text = read_text(path, MAX_TABLE_BYTES)
     header = find_header(text, _MARKS)
@@ -62,7 +71,10 @@ def read_results(path: Path, num_episodes: int = 0) -> ByMetric | ByEnv:
         cells += [""] * (len(names) - len(cells))
     if not sheet.rows:
         raise InputError(f"{path} has a header and no rows. Make it again.")
-    return _by_metric(sheet, names) if "metric" in names else _by_env(sheet, names, num_episodes)
+    if "metric" not in names:
+        return _by_env(sheet, names, num_episodes)
+    table = _by_metric(sheet, names)
+    return table if record_beside(path).is_file() else _in_runs(table, path, num_episodes)
 
 
 def records_beside(table: Path) -> Path:
@@ -106,6 +118,33 @@ def _by_metric(sheet: Sheet, names: list[str]) -> ByMetric:
     return ByMetric(rows=rows)
 
 
+def _in_runs(table: ByMetric, path: Path, num_episodes: int) -> ByMetric:
+    """Average the columns of each run, as dcd's `eval.py` writes a column for each episode."""
+    columns = len(next(iter(table.rows.values())))
+    is_wide = columns > MAX_PLAIN_RUNS
+    if is_wide and num_episodes and columns % num_episodes:
+        raise InputError(
+            f"{path} has {columns} columns, which is no whole number of runs of {num_episodes} "
+            "episodes. Correct --num_episodes, or give 1 if each column is a run."
+        )
+    size = num_episodes or columns
+    if size == 1 or not (is_wide or (columns > size and columns % size == 0)):
+        return table
+    rows = {
+        name: pd.DataFrame(values.reshape(-1, size)).mean(axis=1).to_numpy()
+        for name, values in table.rows.items()
+    }
+    if num_episodes:
+        notice = f"{path.name} is read as {columns // size} runs of {size} episodes."
+    else:
+        notice = (
+            f"{path.name} has {columns} columns, which may be episodes and not runs, so only their "
+            "mean is shown and nothing is claimed. Give the episodes of a run with --num_episodes, "
+            "or 1 if each column is a run."
+        )
+    return ByMetric(rows=rows, has_known_runs=bool(num_episodes), notices=[notice])
+
+
 def _by_env(sheet: Sheet, names: list[str], num_episodes: int) -> ByEnv:
     if "episode_returns" not in names:
         raise InputError(f"{sheet.path} has no episode_returns. It has {', '.join(sheet.names)}.")
@@ -135,7 +174,10 @@ def _by_env(sheet: Sheet, names: list[str], num_episodes: int) -> ByEnv:
         if not np.array_equal(returns.setdefault(env, means), means):
             raise InputError(f"{sheet.path}, line {line}: {env} is there twice. Keep one row.")
     modes = {str(run["env_name"]): str(run["distribution_mode"]) for run in records}
-    return ByEnv(returns=returns, modes=modes)
+    spent: dict[str, list[Spent]] = {}
+    for run in (run for run in records if "step" in run):
+        spent.setdefault(str(run["env_name"]), []).append(Spent(steps=int(str(run["step"]))))
+    return ByEnv(returns=returns, modes=modes, spent=spent)
 
 
 def _finite(sheet: Sheet, cell: str, line: int) -> float:

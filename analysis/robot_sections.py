@@ -39,6 +39,8 @@ def add_off_policy(page: Page, conditions: list[Condition]) -> None:
         for condition in conditions:
             if runs := [run.series(column) for run in condition.runs if column in run.log]:
                 panel[condition.label] = Curves.of(runs)
+    if not curves:
+        return
     page.heading("The course of the schedules")
     height = 240 if len(curves) <= 3 else 560
     style = CurveStyle(x_label="Environment steps", pvalue=0, save_width=720, save_height=height)

@@ -103,7 +103,8 @@ class Run:
     @cached_property
     def log(self) -> pd.DataFrame:
         """The run's logs.csv, as a table in order of step."""
-        return read_log(self.folder / "logs.csv") if self.has_folder else pd.DataFrame({"step": []})
+        path = self.folder / "logs.csv"
+        return read_log(path) if self.has_folder and path.exists() else pd.DataFrame({"step": []})
 
     @cached_property
     def lineage(self) -> list[str]:
@@ -168,6 +169,18 @@ class Run:
     def is_ours(self) -> bool:
         """Whether Gradus wrote the run, and not one of the original codebases."""
         return "format_version" in self.meta
+
+    @property
+    def loop(self) -> str:
+        """The loop that trained the run. Each loop has flags of its own."""
+        if "environment.task.name" in self.args:
+            return "off_policy"
+        return "appo" if self.args.get("algo") == "appo" else "on_policy"
+
+    @property
+    def seed(self) -> Any:
+        """The run's seed, or None if it recorded none."""
+        return self.args.get("seed", self.args.get("general.seed"))
 
     @property
     def stem(self) -> str:

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from analysis.budgets import Spent
 from analysis.conditions import Condition, join_names
 from analysis.config import ReportConfig
 from analysis.final_scores import (
@@ -19,6 +20,7 @@ from analysis.final_scores import (
 )
 from analysis.left_out import LeftOut
 from analysis.panels import is_a_return
+from analysis.repeats import scorable
 from analysis.results import ByEnv, read_results
 from analysis.runs import Run, best_headline
 from analysis.significance import Floats
@@ -42,6 +44,8 @@ class Scores:
         worst_case: Each run's worst-case results, keyed by `cvar_<percentage>:<env>`.
         worst_levels: A picture of the levels with the worst results.
         finals: Each run's score with its source. It is empty for a result table.
+        spent: For each task, the training behind each score on it, where that was recorded.
+        has_known_runs: False for a table whose columns may be episodes. It is never tested.
     """
 
     label: str
@@ -54,6 +58,8 @@ class Scores:
     worst_levels: Path | None = None
     finals: dict[Run, FinalScore] = field(default_factory=dict)
     left_out: list[LeftOut] = field(default_factory=list)
+    spent: dict[str, list[Spent]] = field(default_factory=dict)
+    has_known_runs: bool = True
 
     @property
     def tasks(self) -> list[str]:
@@ -96,6 +102,9 @@ def scores_of_runs(
         reason = f"the run has no value of {metric}"
     finals = {run: final for run in condition.runs if (final := found.get(run))}
     left_out += [LeftOut(str(run.folder), reason) for run in condition.runs if run not in finals]
+    kept, unfit = scorable({run: final.step for run, final in finals.items()})
+    finals = {run: finals[run] for run in kept}
+    left_out += unfit
     left_out += [each for final in finals.values() for each in final.left_out]
 
     scored = replace(condition, runs=list(finals))
@@ -126,6 +135,7 @@ def scores_of_table(
             strata=[pd.DataFrame({env: runs}) for env, runs in returns.items()],
             ranges=ranges,
             notices=[assumed] * bool(ranges and not table.modes),
+            spent={full_name(env): runs for env, runs in table.spent.items()},
         )
     by_metric: dict[str, dict[str, Floats]] = defaultdict(dict)
     rows = renamed(table.rows, env_names or {})
@@ -145,6 +155,8 @@ def scores_of_table(
             for env in by_metric.get("test_returns", {})
             if env not in stratum
         ],
+        notices=table.notices,
+        has_known_runs=table.has_known_runs,
         worst_case={k: x[np.isfinite(x)] for k, x in rows.items() if k.startswith("cvar_")},
         worst_levels=path.with_name(f"{path.stem}-worst.png"),
     )
@@ -198,6 +210,11 @@ def _scores(condition: Condition, metric: str, finals: Mapping[Run, FinalScore])
         strata.append(pd.DataFrame([own[run].by_task for run in runs], index=names))
         if is_a_return(metric) and (bounds := runs[0].return_range):
             ranges[env] = bounds
+    spent = defaultdict(list)
+    for run, final in own.items():
+        training = Spent.by(run, final.step)
+        for task in final.by_task:
+            spent[task].append(training)
     worst = pd.DataFrame([final.worst_case for final in own.values()])
     return Scores(
         label=condition.label,
@@ -206,6 +223,7 @@ def _scores(condition: Condition, metric: str, finals: Mapping[Run, FinalScore])
         ranges=ranges,
         condition=condition,
         finals=own,
+        spent=dict(spent),
         worst_case={name: worst[name].dropna().to_numpy() for name in worst},
         worst_levels=next((f.worst_levels for f in own.values() if f.worst_levels), None),
     )

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from analysis.conditions import Condition, group, join_names
 from analysis.config import PlotConfig
+from analysis.repeats import distinctions, split
 from analysis.runs import Run
 from analysis.sources import Sources
 from envs.families import short_name
@@ -20,7 +21,7 @@ Labelled = TypeVar("Labelled", bound=Any)
 
 
 def select(config: PlotConfig, defaults: Mapping[str, Any] | None = None) -> list[Condition]:
-    """Return a condition for each folder or prefix. A single folder is split by settings."""
+    """Return a condition for each folder or prefix. Runs with other settings are kept apart."""
     return select_with_sources(config, defaults)[0]
 
 
@@ -49,7 +50,16 @@ def select_with_sources(
         raise InputError(f"Every run of {empty[0]} is in another condition too. Name it only once.")
     if len(conditions) == 1 and prefixes == ("",) and len(config.label) != 1:
         conditions = group(conditions[0].runs, defaults)
-    return relabel(conditions, config.label), sources
+    labelled = relabel(conditions, config.label)
+    return [part for each in labelled for part in _by_settings(each, defaults)], sources
+
+
+def _by_settings(condition: Condition, defaults: Mapping[str, Any] | None) -> list[Condition]:
+    groups = split(condition.runs, defaults)
+    return [
+        Condition(label=f"{condition.label} ({name})" if name else condition.label, runs=runs)
+        for name, runs in zip(distinctions(groups), groups, strict=True)
+    ]
 
 
 def relabel(conditions: Sequence[Labelled], labels: Sequence[str]) -> list[Labelled]:

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -10,6 +10,7 @@ import numpy as np
 
 from analysis.file_names import File, FileNames, unrecorded_files
 from analysis.left_out import LeftOut
+from analysis.repeats import without_copies
 from analysis.results import ByMetric, is_result_table, read_records, read_results
 from analysis.runs import Run
 from gradus_errors import InputError
@@ -54,7 +55,7 @@ class Sources:
         self.evaluations: dict[Run, list[Evaluated]] = defaultdict(list)
         folders, tables = self._search(paths)
         self._may_add_runs = runs is None
-        self.runs, copies = _distinct_runs(map(Run, folders) if runs is None else runs)
+        self.runs, copies = without_copies(map(Run, folders) if runs is None else runs)
         self.left_out += copies
         named_runs = set(self.runs)
 
@@ -64,7 +65,7 @@ class Sources:
             if not records:
                 unrecorded.append(table)
                 continue
-            _check_unedited(table, read_evaluations(table))
+            check_unedited(table, read_evaluations(table))
             for record in records:
                 if run := self._run_of(table, record):
                     only_final = run in named_runs and not is_named
@@ -131,7 +132,7 @@ class Sources:
 
     def _repeats_runs(self, table: Path) -> bool:
         """Leave out a table without a record if it is named as `eval` would name these runs'."""
-        stem = re.sub(r"(-model_\w+)?(-adversary_agent)?$", "", table.stem, count=1)
+        stem = re.sub(r"(-model_\w+)?(-adversary_agent)?(-earlier-\d+)?$", "", table.stem, count=1)
         of_models = read_records(table)
         for run in self.runs:
             parent = run.folder.absolute().parent.name
@@ -159,20 +160,6 @@ class Sources:
         return {table: names.of(files) for table, files in of_tables.items()}
 
 
-def _distinct_runs(runs: Iterable[Run]) -> tuple[list[Run], list[LeftOut]]:
-    """Keep only the longest-trained copy of each run. Return the runs and the copies left out."""
-    runs = list(runs)
-    kept: dict[str, list[Run]] = defaultdict(list)  # The keys are the runs' identifiers.
-    copies = {}
-    for run in sorted((run for run in runs if run.lineage), key=lambda run: -run.steps):
-        relatives = kept[run.lineage[0]]
-        if same := next((x for x in relatives if is_same_run(x.lineage, run.lineage)), None):
-            copies[run] = LeftOut(str(run.folder), f"it is a copy of {same.folder}")
-        else:
-            relatives.append(run)
-    return [run for run in runs if run not in copies], list(copies.values())
-
-
 def _is_current(run: Run, record: Evaluation) -> bool:
     """Return whether the run has not trained on. A killed run has logged past its checkpoint."""
     if not run.has_folder or record.step == run.steps:
@@ -194,7 +181,7 @@ def _files_in(table: Path, num_episodes: int) -> dict[str, File]:
     return found
 
 
-def _check_unedited(table: Path, records: Sequence[Evaluation]) -> None:
+def check_unedited(table: Path, records: Sequence[Evaluation]) -> None:
     """Check that a table agrees with its record, from which the report takes its numbers."""
     results = read_results(table)
     if isinstance(results, ByMetric):
@@ -204,7 +191,8 @@ def _check_unedited(table: Path, records: Sequence[Evaluation]) -> None:
     recorded = defaultdict(list)
     for record in records:
         for name, value in record.scores.items():
-            if value is not None and np.isfinite(value):
+            is_shown = isinstance(results, ByMetric) or name.startswith("test_returns:")
+            if is_shown and value is not None and np.isfinite(value):
                 recorded[name].append(value)
     for name in recorded.keys() | in_table.keys():
         shown = [x for x in in_table.get(name, ()) if np.isfinite(x)]

@@ -4,10 +4,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
-from analysis import estimates
-from analysis.conditions import MIN_RUNS, are_equal_steps, cautions, join_names
+from analysis import budgets, estimates
+from analysis.conditions import MIN_RUNS, cautions, join_names
 from analysis.estimates import Estimate, estimate
 from analysis.left_out import LeftOut
+from analysis.overlap import task_label
 from analysis.runs import axis_label, is_of_training
 from analysis.scores import Scores
 from analysis.significance import Floats, holm, welch
@@ -89,9 +90,21 @@ class Study:
 
     @property
     def has_equal_budgets(self) -> bool:
-        """Whether every score is known to be of a policy that trained for equally many steps."""
-        steps = [final.step for each in self.scores for final in each.finals.values()]
-        return are_equal_steps(steps) and len(self.conditions) in (0, len(self.scores))
+        """Whether conditions that may be compared are known to have had equal budgets.
+
+        They are not if runs stand beside a table that does not record its budget.
+        """
+        return len({bool(each.spent) for each in self.scores}) == 1
+
+    def task_label(self, task: str) -> str:
+        """Return a task's name, which says so if some of its test levels were trained on."""
+        finals = (final for each in self.scores for final in each.finals.values())
+        return task_label(task, (final.overlap.get(task, 0) for final in finals))
+
+    def may_compare(self, one: Scores, other: Scores, tasks: Sequence[str]) -> bool:
+        """Return whether a difference on these tasks may be tested, and so claimed."""
+        spent = ([*one.spent.get(task, ()), *other.spent.get(task, ())] for task in tasks)
+        return one.has_known_runs and other.has_known_runs and all(map(budgets.are_equal, spent))
 
     def left_out(self) -> Iterator[LeftOut]:
         """Yield the tasks and the runs that the aggregates and the tests between them omit."""
@@ -101,7 +114,7 @@ class Study:
             yield LeftOut(display_name(task), reason)
         for stratum in (stratum for each in self.scores for stratum in each.strata):
             for run, gaps in stratum.filter(self.shared).isna().iterrows():
-                if lacking := [display_name(task) for task in gaps.index[gaps]]:
+                if lacking := [display_name(task) for task in gaps.index if gaps[task]]:
                     reason = f"it is not in the aggregates, having no score on {', '.join(lacking)}"
                     yield LeftOut(str(run), reason)
 
@@ -120,9 +133,13 @@ class Study:
         }
 
     def differences(self) -> list[Difference]:
-        """Compare every pair of conditions by Welch's test on run means, with Holm's correction."""
+        """Test each pair that may be compared, by Welch's test on run means, Holm-corrected."""
         means = {label: float(estimates.mean(sample)) for label, sample in self.samples.items()}
-        pairs = [sorted(pair, key=lambda k: -means[k]) for pair in combinations(self.samples, 2)]
+        pairs = [
+            sorted((one.label, other.label), key=lambda label: -means[label])
+            for one, other in combinations(self.scores, 2)
+            if self.samples and self.may_compare(one, other, self.shared)
+        ]
         runs = {k: [stratum.mean(axis=1) for stratum in s] for k, s in self.samples.items()}
         p_values = [welch(runs[better], runs[worse]) for better, worse in pairs]
         return [
@@ -146,11 +163,13 @@ class Study:
         for each in self.scores:
             yield from each.notices
         yield from cautions(self.conditions)
+        yield from self.budget_cautions()
         if left_out := [display_name(task) for task in self.tasks if task not in self.shared]:
             yield f"Aggregates leave out {join_names(left_out, 16)}: not every condition has them."
         if not self.samples:
             yield "These conditions share no tasks in the same way, so there are no aggregates."
-        counts = {label: [len(s) for s in sample] for label, sample in self.samples.items()}
+        known = [each.label for each in self.scores if each.has_known_runs and self.samples]
+        counts = {label: [len(stratum) for stratum in self.samples[label]] for label in known}
         if few := [f"{k} ({min(n)})" for k, n in counts.items() if min(n) < MIN_RUNS]:
             yield (
                 f"Too few seeds: {join_names(few)}. With fewer than {MIN_RUNS} runs intervals are "
@@ -168,6 +187,19 @@ class Study:
         yield from self.source_cautions()
         yield from self._overlaps()
         yield from tuning_cautions(self.scores)
+
+    def budget_cautions(self) -> Iterator[str]:
+        """Yield a sentence that gives each condition's budget, if they are not all equal."""
+        spent = ([x for s in self.scores for x in s.spent.get(task, ())] for task in self.tasks)
+        if not all(map(budgets.are_equal, spent)):
+            spans = (
+                f"{each.label} {budgets.describe([x for own in each.spent.values() for x in own])}"
+                for each in self.scores
+            )
+            yield (
+                f"Budgets are unequal: {'; '.join(spans)}. Final scores are compared only at equal "
+                "budgets, so train the shorter runs on, or evaluate checkpoints of one step."
+            )
 
     def source_cautions(self) -> Iterator[str]:
         """Yield cautions about scores that are not all from one kind of final test."""
@@ -193,7 +225,7 @@ class Study:
             if early := [
                 f"{run.name} at step {final.step:,} of {run.steps:,}"
                 for run, final in each.finals.items()
-                if not are_equal_steps([final.step, run.steps])
+                if not budgets.are_close([final.step, run.steps])
             ]:
                 yield f"{each.label} is scored before the end of its runs: {join_names(early)}."
 
@@ -203,5 +235,5 @@ class Study:
         shares = [results["test_overlap"] for results in finals if "test_overlap" in results]
         if None in shares:
             yield "Whether test levels repeat the layout of a training level was not measured."
-        if most := max(filter(None, shares), default=0):
-            yield f"Up to {most:.1%} of the test levels have the layout of a training level."
+        if seen := [x for task in self.tasks if (x := self.task_label(task)) != display_name(task)]:
+            yield f"These tests are not held out: {join_names(seen, 16)}."

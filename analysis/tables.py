@@ -4,24 +4,13 @@ import csv
 import html
 import io
 import re
-import unicodedata
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
+from analysis.latex import escape, formula
 from analysis.significance import Floats
 
 FORMULA = re.compile(r"((?<!\\)\$.+?(?<!\\)\$)")
-_LATEX = {character: "\\" + character for character in "_%&#${}"} | {
-    "\\": r"\textbackslash{}",
-    "|": r"\textbar{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "[": "{[}",  # After `\\`, LaTeX would read `[` and `*` as its options.
-    "*": "{*}",
-    "±": r"$\pm$",
-}
 
 
 @dataclass(frozen=True)
@@ -50,8 +39,10 @@ class Table:
         def latex(cell: Cell) -> str:
             parts = FORMULA.split(_text(cell)) if formulas else [_text(cell)]
             if len(parts) == 1:
-                return _latex(parts[0])
-            return "".join(p if p in formulas else _latex(p.replace(r"\$", "$")) for p in parts)
+                return escape(parts[0])
+            return "".join(
+                formula(p) if p in formulas else escape(p.replace(r"\$", "$")) for p in parts
+            )
 
         def line(cells: Sequence[Cell]) -> str:
             texts = (rf"\textbf{{{latex(c)}}}" if isinstance(c, Bold) else latex(c) for c in cells)
@@ -102,17 +93,6 @@ def mean_and_std(runs: Floats, decimals: int = 3) -> str:
 
 def _text(cell: Cell) -> str:
     return " ".join((cell.text if isinstance(cell, Bold) else cell).split())
-
-
-def _latex(text: str) -> str:
-    def symbol(character: str) -> str:
-        greek = re.fullmatch(r"GREEK SMALL LETTER (\w+)", unicodedata.name(character, ""))
-        if greek and greek[1] != "OMICRON":
-            return f"$\\{greek[1].lower().replace('lamda', 'lambda')}$"
-        return _LATEX.get(character, character)
-
-    escaped = re.sub(r"(?<![^\s\[{}(])-(?=\d)", "$-$", "".join(map(symbol, text)))
-    return re.sub("-(?=-)", "-{}", escaped)  # Two hyphens, as before a flag, would make a dash.
 
 
 def _markdown(cell: Cell) -> str:

@@ -62,7 +62,7 @@ def test_a_stopped_and_moved_sweep_gives_the_same_tables(project, unrendered, mo
     evaluated = pd.read_csv("results/plrTrue.csv", index_col="metric").loc["solved_rate:hall.txt"]
     tasks = pd.read_csv("report/tables/tasks.csv", index_col=0)
     assert tasks["DR"].tolist() != tasks["PLR"].tolist()
-    assert list(tasks.index) == ["ring.txt", "hall.txt", "MiniMaze"]
+    assert list(tasks.index) == ["ring.txt (up to 100% training levels)", "hall.txt", "MiniMaze"]
     assert tasks["PLR"]["hall.txt"] == f"{evaluated.mean():.3f} ± {evaluated.std():.3f}"
     facts = pd.read_csv("report/tables/conditions.csv", index_col=0)["PLR"]
     assert facts[:9].to_dict() == {

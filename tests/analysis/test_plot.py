@@ -77,13 +77,18 @@ def test_labels_stay_text_in_a_figure(tmp_path):
 
 def test_a_bare_folder_gives_a_figure_and_its_cautions(tmp_path, capsys):
     write_run(tmp_path / "a_0", [1, 2, 3], env_name="maze", seed=1, num_env_steps=300)
-    write_run(tmp_path / "a_1", [1], env_name="maze", seed=1, num_env_steps=300)
+    write_run(tmp_path / "a_1", [1], env_name="maze", seed=2, num_env_steps=300)
+    write_run(tmp_path / "a_2", [1, 2, 3], env_name="maze", seed=1, num_env_steps=300)
     flags = f"--save_path {tmp_path} --savename f --save_width 200 --save_height 100 --png_scale 2"
     assert plot.main([str(tmp_path), *flags.split(), "--threshold=2", "--style=seaborn"]) == 0
     assert imread(tmp_path / "f.png").shape[:2] == (200, 400)
     assert (tmp_path / "f.pdf").read_bytes().startswith(b"%PDF")
     notices = capsys.readouterr().err
-    for caution in ("unfinished runs: a_1", "several runs with seed 1", "100 to 300"):
+    for caution in (
+        "unfinished runs: a_1",
+        "a_2: it has the seed and the settings of",
+        "100 to 300",
+    ):
         assert caution in notices
 
 

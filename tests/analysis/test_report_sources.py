@@ -97,6 +97,7 @@ def test_other_checkpoints_are_reported_only_when_asked_for():
 
 
 def test_runs_and_mazes_without_an_evaluation_are_listed():
+    shutil.rmtree("results")
     assert command("eval logs --max_seeds 1 --env_names hall.txt --num_episodes 3") == 0
     Path("logs/dr_2").mkdir()
     for name in ("meta.json", ".lock"):

@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 from algos.contract import noise_shape
+from analysis.overlap import OVERLAP
 from envs import plugin_objects
 from envs import plugins as user_code
 from envs.contract import action_heads
@@ -78,6 +79,7 @@ class _PolicyAgent(Agent):
         self._settings = checkpoint.settings
         self._actor, self._task = load_policy(checkpoint, name)
         self.policy = self._actor.eval()
+        self._episodes = checkpoint.state["tally"].get("episodes", 0)
         self._rng = torch.Generator().manual_seed(seed)
 
     @torch.no_grad()
@@ -119,12 +121,13 @@ class _PolicyAgent(Agent):
     def _scores(self, config: EvalConfig) -> Scores:
         settings, scores = self._settings, Scores()
         if isinstance(settings, Settings):
-            metrics = suite_for(settings, self._task, config).scores(
+            suite = suite_for(settings, self._task, config)
+            metrics = suite.scores(
                 self._actor,
                 seed=evaluation_seed(settings.loop.seed, config),
                 deterministic=config.deterministic,
             )
-            for key, value in metrics.items():
+            for key, value in (metrics | suite.overlaps(self._episodes)).items():
                 metric, _, name = key.partition(":")
                 scores.setdefault(name, {})[metric] = value
             return scores
@@ -208,7 +211,7 @@ def evaluate(
     seed: int = 1,
     deterministic: bool = False,
 ) -> pd.DataFrame:
-    """Play held-out levels of each environment. The metrics are those of `gradus eval`.
+    """Play the test levels of each environment. The metrics are those of `gradus eval`.
 
     Args:
         env_names: Environments, maze files or your own code, which may be named as `file.py:name`
@@ -218,7 +221,8 @@ def evaluate(
 
     Returns:
         A row for each environment, with its `mean_episode_return` and its `success_rate`. The rate
-        is NaN where an environment does not say what counts as solved.
+        is NaN where an environment does not say what counts as solved. If some test levels are
+        training levels, a column `train_overlap` has their share.
     """
     if not isinstance(agent, Agent):
         raise InputError(f"evaluate takes an agent, not {agent!r}. Make one with gradus.load.")
@@ -228,7 +232,8 @@ def evaluate(
     config = Section("", "", EvalConfig).build(given | {"env_names": names})
     with leaving_global_state_alone():
         table = pd.DataFrame(agent._scores(config), dtype=float).T.rename(columns=_METRIC_NAMES)
-    return table.reindex(columns=list(_METRIC_NAMES.values())).rename_axis("env_name")
+    columns = [*_METRIC_NAMES.values(), *[OVERLAP] * (OVERLAP in table)]
+    return table.reindex(columns=columns).fillna({OVERLAP: 0}).rename_axis("env_name")
 
 
 def _name_of(environment: Any) -> str:

@@ -2,18 +2,23 @@
 
 import re
 import statistics
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import pandas as pd
 import torch
 
+from analysis.overlap import OVERLAP
+from analysis.results import ByMetric, read_results
 from envs.config import EnvConfig
 from envs.families import GYMNASIUM, make_task, resolve, resolve_all
 from gradus_errors import InputError
 from methods.contract import Metrics
 from run_store.atomic import write_text
 from run_store.config import expand
+from run_store.earlier_tables import joined, keeping_earlier
 from run_store.evaluations import Evaluation, write_evaluations
 from run_store.inputs import distinct_name, renamed
 from run_store.pictures import save_strip, save_video
@@ -22,6 +27,8 @@ from training.assembly import pick_device, random_policy
 from training.config.sections import EvalConfig, LoopConfig
 from training.evaluation.curves import Point, archived_checkpoints, save_curves
 from training.evaluation.episodes import record_frames
+from training.evaluation.overlap import episodes_behind
+from training.evaluation.pooling import pools
 from training.evaluation.split import Split
 from training.evaluation.transfer import TransferSuite, evaluation_seed, suite_for
 from training.evaluation.worst_case import solvable_seeds, worst_case
@@ -44,6 +51,7 @@ class Comparison:
         points: The metrics of every checkpoint that was tested.
         failures: An error message for each run that could not be tested.
         files: The name and hash of each maze or plug-in that was played.
+        earlier: The evaluations that the table had. Their other scores stay in it, if they fit.
     """
 
     path: Path
@@ -54,6 +62,8 @@ class Comparison:
     failures: list[str] = field(default_factory=list)
     evaluations: dict[int, Evaluation] = field(default_factory=dict)
     files: dict[str, list[str]] = field(default_factory=dict)
+    earlier: list[Evaluation] = field(default_factory=list)
+    notices: list[str] = field(default_factory=list)
 
     def with_file_names(self, scores: Metrics) -> Metrics:
         """Return the scores with each maze or plug-in called by its name, and not by its path."""
@@ -77,7 +87,8 @@ class Comparison:
         width = max(map(len, self.metrics))
         rows = [("run", [*map(str, self.scores), "mean", "std", *["random"] * bool(self.floor)])]
         for metric in self.metrics:
-            values = [run.get(metric) for run in self.scores.values()]
+            absent = 0.0 if metric.startswith(f"{OVERLAP}:") else None
+            values = [run.get(metric, absent) for run in self.scores.values()]
             known = [value for value in values if value is not None]
             values += [statistics.mean(known), statistics.stdev(known) if len(known) > 1 else None]
             values += [self.floor.get(metric)] * bool(self.floor)
@@ -88,11 +99,30 @@ class Comparison:
         )
 
 
-def compare(config: EvalConfig, runs: dict[int, Path] | None = None) -> Comparison:
+def tables_for(
+    config: EvalConfig, runs: dict[int, Path] | None, notices: list[str]
+) -> Iterator[tuple[dict[int, Path], str]]:
+    """Yield each set of runs that are repeats of one experiment, with its table's ending.
+
+    Args:
+        runs: The run folders by index. By default, those that the prefix or the xpid names.
+        notices: A sentence is added for each reason to leave runs out or to keep them apart.
+    """
+    runs = runs or _runs(config)
+    groups, reasons = pools(list(runs.values()), config.checkpoint_name, by_env=True)
+    notices += reasons
+    for ending, folders in groups.items():
+        yield {index: folder for index, folder in runs.items() if folder in folders}, ending
+
+
+def compare(
+    config: EvalConfig, runs: dict[int, Path] | None = None, ending: str = ""
+) -> Comparison:
     """Test each run, and write the table after each. A run that fails is noted and passed over.
 
     Args:
         runs: The run folders by index. By default, those that the prefix or the xpid names.
+        ending: What to add to the table's name.
     """
     runs = runs or _runs(config)
     if config.num_threads:
@@ -102,20 +132,22 @@ def compare(config: EvalConfig, runs: dict[int, Path] | None = None) -> Comparis
         if env.family is not GYMNASIUM:  # A user's code may need a parameter from each run.
             make_task(EnvConfig(env_name=env.name))  # A bad maze is no one run's fault.
     parts = [
-        config.prefix or config.xpid,
+        (config.prefix or config.xpid) + ending,
         config.checkpoint_name.removesuffix(".tar"),
         config.model_name,
     ]
     name = "-".join([parts[0], *(part for part in parts[1:] if part not in ("model", "agent"))])
     comparison = Comparison(path=_results_folder(config) / f"{name.replace('/', '-')}.csv")
 
-    for index, folder in runs.items():
-        archives = archived_checkpoints(folder) if config.curve else []
-        for path in dict.fromkeys([folder / config.checkpoint_name, *archives]):
-            try:
-                _test(comparison, index, path, config, device)
-            except InputError as error:
-                comparison.failures.append(f"{folder.name}: {error}")
+    with keeping_earlier(comparison.path, comparison.notices) as earlier:
+        comparison.earlier.extend(earlier)
+        for index, folder in runs.items():
+            archives = archived_checkpoints(folder) if config.curve else []
+            for path in dict.fromkeys([folder / config.checkpoint_name, *archives]):
+                try:
+                    _test(comparison, index, path, config, device)
+                except InputError as error:
+                    comparison.failures.append(f"{folder.name}: {error}")
     if config.curve and comparison.points:
         save_curves(comparison.beside("-curve.csv"), comparison.points, comparison.floor)
     return comparison
@@ -144,10 +176,11 @@ def _test(
     if (config.random_policy or config.curve) and scores.keys() - comparison.floor.keys():
         floor = suite.scores(random_policy(trained.task), seed=seed)
         comparison.floor.update(comparison.with_file_names(floor))
-        _save_table(comparison.beside("-random.csv"), {0: comparison.floor})
+        _save_floor(comparison.beside("-random.csv"), comparison.floor)
     if path.name != config.checkpoint_name:
         return
 
+    scores = scores | comparison.with_file_names(suite.overlaps(episodes_behind(path)))
     if config.cvar:
         scores = scores | comparison.with_file_names(_worst_case(comparison, trained, config, seed))
     _add_result(comparison, index, path, config, trained.steps, scores)
@@ -174,7 +207,7 @@ def _add_result(
     """Add a run to the table, and to the record beside it by which a report recognises the run."""
     envs = {name.partition(":")[2] for name in scores}
     comparison.scores[index], comparison.steps[index] = scores, steps
-    comparison.evaluations[index] = Evaluation.of(
+    evaluation = Evaluation.of(
         path,
         comparison.path,
         step=steps,
@@ -185,7 +218,8 @@ def _add_result(
         command=current_command(),
         files={env: file for env, file in comparison.files.items() if env in envs},
     )
-    _save_table(comparison.path, comparison.scores)
+    comparison.evaluations[index] = joined(evaluation, comparison.earlier)
+    _save_table(comparison.path, {i: each.scores for i, each in comparison.evaluations.items()})
     write_evaluations(comparison.path, comparison.evaluations)
 
 
@@ -218,6 +252,15 @@ def _save_table(path: Path, scores: dict[int, Metrics]) -> None:
     """Write a row for each metric, in the order of measuring, and a column for each run."""
     table = pd.DataFrame(scores, index=_metric_names(scores))
     write_text(path, table.to_csv(index_label="metric", float_format="%.8g"))
+
+
+def _save_floor(path: Path, floor: Metrics) -> None:
+    """Write a random policy's scores, keeping those that it had on other environments."""
+    earlier: Metrics = {}
+    with suppress(InputError):
+        if path.is_file() and isinstance(table := read_results(path), ByMetric):
+            earlier = {name: float(values[0]) for name, values in table.rows.items()}
+    _save_table(path, {0: earlier | floor})
 
 
 def _runs(config: EvalConfig) -> dict[int, Path]:

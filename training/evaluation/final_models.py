@@ -19,12 +19,15 @@ from gradus_errors import InputError
 from methods.parts.seeds import Stream, seed_for
 from run_store.atomic import write_text
 from run_store.config import expand
+from run_store.earlier_tables import keeping_earlier
 from run_store.evaluations import Evaluation, write_evaluations
 from run_store.meta import read_meta
 from run_store.search import describe_folder, natural_order
 from training.assembly import pick_device
 from training.config.sections import LoopConfig, ModelsConfig
 from training.evaluation.episodes import evaluate
+from training.evaluation.overlap import episodes_behind, overlaps
+from training.evaluation.pooling import pools
 from training.evaluation.split import Split
 from training.runtime.command_line import current_command
 from training.storage.loading import load_trained
@@ -35,7 +38,7 @@ Record = dict[str, Any]
 
 @dataclass(frozen=True, kw_only=True)
 class Scored:
-    """What `score_models` found and wrote.
+    """What `score_models` found and wrote for one table.
 
     Attributes:
         records: Each run's result, by the name of the run.
@@ -49,10 +52,28 @@ class Scored:
     notices: list[str]
 
 
-def score_models(config: ModelsConfig, on_result: Callable[[str, Record], None]) -> Scored:
-    """Play each run's held-out levels. After each run, save the results and call `on_result`."""
-    runs = _find(config)
-    path = expand(config.output_dir) / f"{config.xpid_template.replace('/', '-')}.csv"
+def score_models(
+    config: ModelsConfig, on_result: Callable[[str, Record], None]
+) -> tuple[list[Scored], list[str]]:
+    """Play each run's test levels. After each run, save the results and call `on_result`.
+
+    Returns:
+        A table for each set of settings, and notices of the runs that were left out or kept apart.
+    """
+    groups, notices = pools(_find(config), by_env=False)
+    if not groups:
+        raise InputError(f"No run can be tested. {' '.join(notices)}")
+    tables, name = [], config.xpid_template.replace("/", "-")
+    for ending, runs in groups.items():
+        path = expand(config.output_dir) / f"{name}{ending}.csv"
+        with keeping_earlier(path, notices):
+            tables.append(_score(runs, path, config, on_result))
+    return tables, notices
+
+
+def _score(
+    runs: list[Path], path: Path, config: ModelsConfig, on_result: Callable[[str, Record], None]
+) -> Scored:
     path.parent.mkdir(parents=True, exist_ok=True)
     stored, device = read_records(path), pick_device(LoopConfig(device=config.device))
     records: dict[str, Record] = {}
@@ -111,13 +132,16 @@ def _key(folder: Path, config: ModelsConfig) -> Record:
 def _play(folder: Path, config: ModelsConfig, device: torch.device) -> Record:
     trained = load_trained(folder / "model.tar")
     settings, count = trained.settings, config.num_episodes
-    levels = Split.of(replace(settings.levels, final_num_test_seeds=count)).test[:count]
+    seeds = Split.of(replace(settings.levels, final_num_test_seeds=count)).test[:count]
+    levels, name = torch.from_numpy(seeds), resolve(settings.env.env_name).name
+    episodes = episodes_behind(folder / "model.tar")
     seed = seed_for(settings.loop.seed, Stream.EVALUATION, 0, config.seed)
-    results = evaluate(trained.policy.to(device), trained.task, torch.from_numpy(levels), seed=seed)
+    results = evaluate(trained.policy.to(device), trained.task, levels, seed=seed)
     return {
-        "env_name": resolve(settings.env.env_name).name,
+        "env_name": name,
         "distribution_mode": settings.env.distribution_mode,
         "step": trained.steps,
+        "overlap": overlaps(settings, trained.task, {name: trained.task}, levels, episodes),
         **results.summary(solvable=False),
         "episode_returns": [float(f"{value:.7g}") for value in results.returns.tolist()],
     }
@@ -130,7 +154,8 @@ def _evaluation(folder: Path, record: Record, table: Path) -> Evaluation:
         table,
         step=record["step"],
         episodes=record["num_episodes"],
-        scores={f"test_returns:{record['env_name']}": record["mean_episode_return"]},
+        scores={f"test_returns:{record['env_name']}": record["mean_episode_return"]}
+        | record.get("overlap", {}),
         command=current_command(),
     )
 

@@ -14,18 +14,20 @@ from methods.parts.seeds import Stream, seed_for
 from training.config.sections import EvalConfig
 from training.config.settings import Settings
 from training.evaluation.episodes import evaluate_together
+from training.evaluation.overlap import overlaps
 from training.evaluation.split import Split, seed_range
 
 
 class TransferSuite:
     """The test environments of a run, set up with the observations that its policy reads.
 
-    Each environment is played on the run's first held-out seeds.
+    Each environment is played on the run's first test seeds.
     """
 
     def __init__(self, settings: Settings, own_task: Task, names: str, episodes: int) -> None:
         seeds = seed_range("test_start_level", settings.levels.test_start_level, episodes)
         self.levels = torch.from_numpy(seeds)
+        self._settings, self._own_task = settings, own_task
         self.tasks: dict[str, Task] = {}
         for env in resolve_all(names):
             task = self.tasks[env.name] = make_task(config_for_test(settings.env, env.name))
@@ -52,6 +54,14 @@ class TransferSuite:
                 metrics[f"solved_rate:{name}"] = summary["success_rate"]
             metrics[f"test_returns:{name}"] = summary["mean_episode_return"]
         return metrics
+
+    def overlaps(self, episodes: int) -> Metrics:
+        """Return `train_overlap:<name>` for each environment that has training levels.
+
+        Args:
+            episodes: The number of episodes that the run has finished in training.
+        """
+        return overlaps(self._settings, self._own_task, self.tasks, self.levels, episodes)
 
 
 def suite_for(settings: Settings, task: Task, config: EvalConfig) -> TransferSuite:

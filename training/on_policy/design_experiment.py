@@ -18,6 +18,7 @@ from run_store.meta import read_meta
 from run_store.pictures import save_screenshot, save_strip
 from training.config.budget import require_an_update, rollouts_per_level
 from training.config.settings import Settings
+from training.evaluation.overlap import episodes_behind
 from training.evaluation.transfer import TransferSuite
 from training.on_policy.design_assembly import MethodBuilder
 from training.on_policy.experiment import checked_task, is_due
@@ -45,10 +46,12 @@ class DesignExperiment:
             whole = design.whole_episodes
             length = rollouts_per_level(settings.env, settings.loop, whole_episodes=whole)
             require_an_update(settings.replay, settings.loop, length)
+        self._episodes = 0
         self._measured: Array = np.zeros(0, dtype=np.int64)  # The id of each row's level.
         self._values: dict[str, Array] = {}
 
     def measure(self, iteration: Iteration, tally: Tally, *, last: bool) -> Metrics | None:
+        self._episodes = tally.episodes
         if last and self._needs_replays and not tally.student_updates:
             self._refuse_unfilled_buffer(iteration.metrics["buffer_fill"])
         testing = is_due(tally.updates, self._settings.design.test_interval, last)
@@ -69,7 +72,10 @@ class DesignExperiment:
             self._record_buffer(tally, logs, picture=picture)
 
     def conclude(self) -> dict[str, Any]:
-        return {"transfer": self._test(test_index=0) if self._settings.design.test_interval else {}}
+        if not self._settings.design.test_interval:
+            return {"transfer": {}}
+        episodes = self._episodes or episodes_behind(self._settings.folder.path / "model.tar")
+        return {"transfer": self._test(test_index=0) | self._tests.overlaps(episodes)}
 
     def _refuse_unfilled_buffer(self, fill: float) -> None:
         """Fail a run that could never learn, for a reason that showed only in training."""

@@ -21,6 +21,7 @@ from training.config.idle_flags import strategies
 from training.config.sections import EvalConfig
 from training.config.settings import Settings
 from training.evaluation.episodes import evaluate
+from training.evaluation.overlap import episodes_behind, overlaps
 from training.evaluation.split import Split
 from training.evaluation.transfer import TransferSuite, suite_for
 from training.on_policy.experiment import checked_task, is_due
@@ -34,6 +35,7 @@ class ReplayExperiment:
     def __init__(self, settings: Settings) -> None:
         loop, device = settings.loop, pick_device(settings.loop)
         self._settings = settings
+        self._episodes = 0
         self._split = Split.of(settings.levels)
         self._sampler = LevelSampler(
             self._split.train,
@@ -59,6 +61,7 @@ class ReplayExperiment:
         )
 
     def measure(self, iteration: Iteration, tally: Tally, *, last: bool) -> Metrics | None:
+        self._episodes = tally.episodes
         transfers = self._transfer and is_due(
             tally.updates, self._settings.design.test_interval, last
         )
@@ -82,11 +85,22 @@ class ReplayExperiment:
     def conclude(self) -> dict[str, Any]:
         count = self._settings.levels.final_num_test_seeds
         summaries = self._play(count, test_index=0)
-        return {
-            "num_test_seeds": count,
-            **summaries,
-            "test_overlap": self._split.overlap(self.task),
-        } | ({"transfer": self._play_transfer(test_index=0)} if self._transfer else {})
+        episodes = self._episodes or episodes_behind(self._settings.folder.path / "model.tar")
+        results = {"num_test_seeds": count, **summaries, "test_overlap": self._overlap(episodes)}
+        if self._transfer:
+            tested = self._play_transfer(test_index=0)
+            results["transfer"] = tested | self._transfer.overlaps(episodes)
+        return results
+
+    def _overlap(self, episodes: int) -> float | None:
+        """Return the share of the test levels that are training levels, or None if unknown."""
+        if (listed := self._split.overlap(self.task)) is not None:
+            return listed
+        levels = torch.from_numpy(self._split.test)
+        if not len(levels) or self.task.contents(levels[:1]) is None:
+            return None
+        own = {resolve(self._settings.env.env_name).name: self.task}
+        return next(iter(overlaps(self._settings, self.task, own, levels, episodes).values()), 0.0)
 
     def _transfer_suite(self) -> TransferSuite | None:
         """The environments of `--test_env_names`, if the run is tested on any."""

@@ -112,7 +112,9 @@ def test_broken_runs_do_not_lose_the_others(base, capsys):
     torch.save({"runner_state_dict": {}}, base / "PREFIX_10/model.tar")
     assert quick() == 1
     pd.testing.assert_frame_equal(table(), expected)
-    missing, foreign = capsys.readouterr().err.splitlines()
+    missing, foreign, kept = capsys.readouterr().err.splitlines()
+    assert "now in PREFIX-earlier-1.csv" in kept
+    assert list(table("PREFIX-earlier-1")) == ["0", "2", "10"]
     assert "PREFIX_0/model.tar is missing or unreadable. The folder has model_1.tar" in missing
     assert "PREFIX_10/model.tar is not a checkpoint that Gradus wrote" in foreign
 

@@ -73,14 +73,13 @@ def test_only_new_or_changed_models_are_played(tmp_path, capsys):
     table = (tmp_path / "m-ENV-NAME.csv").read_text()
     assert evaluate() == (0, "2 runs, 2 scored before.")
     assert (tmp_path / "m-ENV-NAME.csv").read_text() == table
-    run(tmp_path, 2, "--seed 1 --xpid m-MultiRoom-N4-Random_1")
+    shutil.rmtree(tmp_path / "m-MultiRoom-N4-Random_1")
+    run(tmp_path, 1, "--seed 5 --xpid m-MultiRoom-N4-Random_1")
     (tmp_path / "m-MultiRoom-N4-Random_2").mkdir()
     assert evaluate() == (1, "2 runs, 1 scored before.")
     records = json.loads((tmp_path / "m-ENV-NAME-runs.json").read_text())["runs"].values()
-    assert [(record["step"], len(record["episode_returns"])) for record in records] == [
-        (256, 4),
-        (512, 4),
-    ]
+    assert [(each["step"], len(each["episode_returns"])) for each in records] == [(256, 4)] * 2
+    assert (tmp_path / "m-ENV-NAME-earlier-1.csv").read_text() == table
 
 
 @pytest.mark.parametrize("flags", [f"--ued_algo none {PLR} --final_num_test_seeds 2", ""])

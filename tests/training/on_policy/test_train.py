@@ -16,7 +16,7 @@ def test_the_originals_minigrid_command_runs_as_written(tmp_path, capsys):
     out, err = capsys.readouterr()
     assert "--distribution_mode, --level_replay_eps, --num_train_seeds will have no effect" in err
     assert "100 held-out episodes" in out
-    assert "not measured" in out
+    assert "not held out" not in out
     assert [row["step"] for row in rows(tmp_path / "run")] == ["16384", "32768"]
 
 

@@ -154,7 +154,8 @@ def test_a_released_run_with_a_drawn_maze_opens_after_a_move(project, capsys):
     trained("old_1", 3, f"--seed 1 {as_released}")
     assert command("report logs results") == 0
     assert "it was made at step 128, and the run is at step 192" in capsys.readouterr().err
-    assert list(pd.read_csv("report/tables/tasks.csv").iloc[:, 0]) == ["ring.txt", "hall.txt"]
+    tasks = list(pd.read_csv("report/tables/tasks.csv").iloc[:, 0])
+    assert tasks == ["ring.txt (up to 100% training levels)", "hall.txt"]
     assert list(pd.read_csv("report/tables/aggregates.csv")["Runs a task"]) == [2]
 
 
