@@ -65,8 +65,17 @@ def relative_error(ours, theirs):
     return float((ours - theirs).norm() / theirs.norm().clamp(min=1e-12))
 
 
-@pytest.mark.parametrize("size", SIZES)
-@pytest.mark.parametrize("unit", [*available_units(), *EMULATED], ids=lambda unit: unit.name)
+# Through a layer of one unit a gradient is a single sum, which may cancel to less than bfloat16
+# resolves. The awkward size tests the padding of those units.
+CASES = {
+    f"{unit.name}, {size}": (unit, size)
+    for unit in (*available_units(), *EMULATED)
+    for size in SIZES
+    if size != "least" or "bfloat16" not in unit.name
+}
+
+
+@pytest.mark.parametrize(("unit", "size"), CASES.values(), ids=CASES)
 def test_outputs_and_gradients_equal_autograds(unit, size):
     policy, player, weights, played = played_by(unit, **SIZES[size])
     of_outputs, of_gradients = TOLERANCES[unit.name.split()[0]]
