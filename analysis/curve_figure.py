@@ -11,8 +11,8 @@ from matplotlib.ticker import MaxNLocator
 from analysis.config import CurveStyle
 from analysis.curves import Curves, differing_points
 from analysis.figures import count_ticks, legend, line_style
+from analysis.overlap import task_label
 from analysis.panels import Panels
-from envs.families import display_name
 
 
 def draw_curves(panels: Panels, style: CurveStyle) -> Figure:
@@ -28,7 +28,7 @@ def draw_curves(panels: Panels, style: CurveStyle) -> Figure:
     right = max((c.x[-1] for panel in panels.curves.values() for c in panel.values()), default=1)
     for index, (axes, (title, panel)) in enumerate(zip(grid, panels.curves.items(), strict=False)):
         _draw_panel(axes, panel, panels, style)
-        axes.set_title(display_name(title), pad=3)
+        axes.set_title(task_label(title, [panels.overlap.get(title, 0)]), pad=3)
         axes.set_xlim(0, style.max_x or right or 1)
         if panels.is_rate and count > 1:  # A common scale lets the panels be compared by eye.
             axes.set_ylim(-0.04, 1.04)

@@ -7,7 +7,7 @@ from pathlib import Path
 from analysis.left_out import LeftOut
 from analysis.logs import MAX_LOG_BYTES
 from analysis.overlap import OVERLAP
-from analysis.runs import ON_OWN_TASK, Run, is_of_training
+from analysis.runs import ON_OWN_TASK, Run
 from analysis.sheets import Sheet, find_header
 from analysis.sources import Evaluated
 from run_store.text import read_text
@@ -51,12 +51,17 @@ def logged_episodes(run: Run, metric: str) -> list[int]:
 def score_from_training(run: Run, metric: str) -> FinalScore | None:
     """Return the result of the run's test at its end if it had one, or else its last row."""
     final = _from_training(run, metric)
+    return final and replace(final, overlap=overlap_in_training(run, metric))
+
+
+def overlap_in_training(run: Run, metric: str) -> dict[str, float]:
+    """Return the share of training levels in each of the run's own tests that has any."""
+    if not metric.startswith(("test", "solved_rate")):
+        return {}
     overlap = _by_task(run, run.results.get("transfer", {}), OVERLAP)
-    if metric.startswith(("train:", "train_eval:")) or is_of_training(metric):
-        return final
     if (own := run.results.get("test_overlap")) and not run.columns_by_env(metric):
         overlap[run.env] = own
-    return final and replace(final, overlap=overlap)
+    return overlap
 
 
 def _from_training(run: Run, metric: str) -> FinalScore | None:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from analysis.conditions import Condition, join_names
 from analysis.curves import Curves, across_games, smooth
+from analysis.final_scores import overlap_in_training
 from analysis.left_out import LeftOut, sentences
 from analysis.runs import GAP, Run, is_a_rate
 from envs.families import display_name
@@ -48,6 +49,8 @@ class Panels:
     notices: list[str] = field(default_factory=list)
     is_rate: bool = False  # The values of a rate can only lie between 0 and 1.
     tasks: list[str] = field(default_factory=list)  # The curves average these test tasks.
+    # For each task that is not held out, this is the largest share of training levels in a test.
+    overlap: dict[str, float] = field(default_factory=dict)
 
 
 def panel_for_each_env(
@@ -89,6 +92,7 @@ def panel_for_each_env(
         notices=notices,
         is_rate=is_a_rate(measure.y),
         tasks=list(dict.fromkeys(averaged)),
+        overlap=_overlap(conditions, measure),
     )
 
 
@@ -109,7 +113,21 @@ def panel_for_each_task(conditions: Sequence[Condition], measure: Measure) -> Pa
             if lacking := [run.name for run, values in found.items() if not len(values)]:
                 names = join_names(lacking, len(lacking)) if known else condition.label
                 notices.append(f"The panel of {display_name(task)} lacks {names}: no test on it.")
-    return Panels(labels=labels, curves=dict(curves), notices=notices, is_rate=is_a_rate(measure.y))
+    return Panels(
+        labels=labels,
+        curves=dict(curves),
+        notices=notices,
+        is_rate=is_a_rate(measure.y),
+        overlap=_overlap(conditions, measure),
+    )
+
+
+def _overlap(conditions: Sequence[Condition], measure: Measure) -> dict[str, float]:
+    most: dict[str, float] = {}
+    for run in (run for condition in conditions for run in condition.runs):
+        for task, share in overlap_in_training(run, measure.y).items():
+            most[task] = max(share, most.get(task, 0))
+    return most
 
 
 def _by_training_env(condition: Condition, metric: str) -> list[Condition]:

@@ -139,8 +139,6 @@ def comparison_table(rows: Sequence[Measured], *, metric: str = _RATE) -> pd.Dat
 
 def _p_value_of_lead(row: Measured, baseline: Measured) -> float:
     """Welch's test assumes independent runs, so two tests of the same runs are paired instead."""
-    if not math.isclose(row.share, baseline.share, rel_tol=0.02):
-        return math.nan  # The rows did not have the budgets that the paper compares.
     same_runs = row.run_name == baseline.run_name != "" and len(row.scores) == len(baseline.scores)
     if same_runs:
         return paired_t(row.run_means, baseline.run_means)

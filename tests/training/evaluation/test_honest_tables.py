@@ -11,6 +11,11 @@ from projects import command, make_project, trained
 from runs import meta
 
 import gradus
+from analysis.conditions import group
+from analysis.config import CurveStyle
+from analysis.curve_figure import draw_curves
+from analysis.panels import Measure, panel_for_each_task
+from analysis.runs import Run
 from envs.config import EnvConfig
 from envs.families import make_task
 from training.storage.tally import Tally
@@ -104,6 +109,9 @@ def test_a_test_on_the_training_maze_is_labelled_everywhere(capsys):
     label = "ring.txt (up to 100% training levels)"
     assert command("report logs") == 0
     assert list(pd.read_csv("report/tables/tasks.csv", index_col=0).index) == [label, "hall.txt"]
+    panels = panel_for_each_task(group([Run(Path("logs/dr_0"))]), Measure(y="solved_rate"))
+    titles = [axes.get_title() for axes in draw_curves(panels, CurveStyle()).axes]
+    assert titles == [label, "hall.txt"]
     assert command("eval logs/dr_0 --num_episodes 4") == 0
     assert table("dr_0").filter(like="overlap", axis=0)["0"].to_dict() == {
         "train_overlap:ring.txt": 1
