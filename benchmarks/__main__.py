@@ -28,7 +28,7 @@ SUITES = (
 )
 COLUMNS = (
     *("Work", "Gradus", "Against", "Result", "Target"),
-    *("Of the limit", "In products", "Peak memory", "10x levels", "10x envs"),
+    *("Share of peak", "In products", "Peak memory", "10x levels", "10x envs"),
 )
 
 parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)

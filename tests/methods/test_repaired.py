@@ -15,7 +15,7 @@ FLAGS = f"{METHODS['repaired']} --level_replay_prob 0.6 --adv_ppo_epoch 1 --seed
 @pytest.mark.parametrize("kind", [Designer, BatchedAdversary])
 def test_after_a_replay_the_last_design_is_paid_that_replays_regret(kind, on_replays, monkeypatch):
     designs, paid, design, learn = [], [], kind.design, kind.learn
-    flags = f"{FLAGS} --adv_learns_on_replays {on_replays}"
+    flags = FLAGS if on_replays else f"{FLAGS} --adv_learns_on_replays False"
     is_batched = kind is BatchedAdversary
     method = (batch_of(flags, [""]) if is_batched else build_experiment(settings_of(flags))).method
 
@@ -32,3 +32,10 @@ def test_after_a_replay_the_last_design_is_paid_that_replays_regret(kind, on_rep
             assert paid[-1][0].equal(designs[-1].rollout.action)
             torch.testing.assert_close(float(paid[-1][1].mean()), float(metrics["regret"]))
     assert 1 < len(designs) < 9
+
+
+def test_only_repaired_turns_that_on():
+    for flags in ("--ued_algo repaired", "--use_plr", "--ued_algo flexible_paired --use_plr"):
+        assert settings_of(flags).designer.adv_learns_on_replays
+    for flags in ("--ued_algo paired", "--ued_algo accel", METHODS["plr"]):
+        assert not settings_of(flags).designer.adv_learns_on_replays

@@ -160,6 +160,8 @@ class Settings(FlagSet):
         name = values.get("env_name", FLAGS["env_name"].info.default)
         on_family = resolve(name).family.method_defaults
         of_plr = {**of_learner, **PLR_DEFAULTS, **on_family.get("use_plr", {})}
+        if _design_method(values) in ("repaired", "paired", "flexible_paired"):
+            of_plr["adv_learns_on_replays"] = True
         if shorthand := _shorthand_in(values):
             method = str(FLAGS["ued_algo"].read(values["ued_algo"]))
             return {**of_plr, **shorthand.defaults, **on_family.get(method, {})}
@@ -197,10 +199,13 @@ class Settings(FlagSet):
         return ours | json.loads(self.env.plugin_settings)
 
 
-def _has_a_design_method(values: Mapping[str, Any]) -> bool:
+def _design_method(values: Mapping[str, Any]) -> object:
     family = resolve(values.get("env_name", FLAGS["env_name"].info.default)).family
-    algo = FLAGS["ued_algo"].read({**family.defaults, **values}.get("ued_algo", "none"))
-    return algo != "none" or bool(values.get("ued_method"))
+    return FLAGS["ued_algo"].read({**family.defaults, **values}.get("ued_algo", "none"))
+
+
+def _has_a_design_method(values: Mapping[str, Any]) -> bool:
+    return _design_method(values) != "none" or bool(values.get("ued_method"))
 
 
 def _sizes_of(values: Mapping[str, Any]) -> Sequence[str]:
