@@ -45,6 +45,8 @@ class Measured:
         share: Our budget as a share of the published one.
         changes: For each setting that differs from the paper's, its value there and here.
         run_name: The name of its runs. Two rows with the same one test the same runs in two ways.
+        budget: What each run trained for. Rows whose budgets differ are not tested against each
+            other.
     """
 
     name: str
@@ -55,6 +57,7 @@ class Measured:
     share: float
     changes: Mapping[str, tuple[Any, Any]]
     run_name: str = ""
+    budget: tuple[object, ...] = ()
 
     @property
     def run_means(self) -> Floats:
@@ -125,11 +128,13 @@ def comparison_table(rows: Sequence[Measured], *, metric: str = _RATE) -> pd.Dat
         line["published_iqm"] = published.interquartile_mean
         line["verdict"] = verdict(row.run_means, row.published, row.share)
         line |= dict.fromkeys(("baseline", "lead", "published_lead", "p"), math.nan)
+        line["equal_budgets"] = True
         if (baseline := by_name.get(row.baseline or "")) is not None:
             line["baseline"] = baseline.name
             line["lead"] = means.mean() - pd.Series(baseline.run_means).mean()
             line["published_lead"] = published.mean - (baseline.published or _UNPUBLISHED).mean
-            line["p"] = _p_value_of_lead(row, baseline)
+            line["equal_budgets"] = row.budget == baseline.budget
+            line["p"] = _p_value_of_lead(row, baseline) if line["equal_budgets"] else math.nan
         lines.append(line)
     table = pd.DataFrame(lines)
     for indices in table.groupby("baseline").groups.values():
@@ -173,10 +178,10 @@ def comparison_page(rows: Sequence[Measured], *, metric: str, episodes: int) -> 
             titles[line.method],
             _number(line.lead, digits, sign="+"),
             _number(line.published_lead, digits, sign="+"),
-            f"{line.holm_p:.2g}",
-            _significance(line.lead, line.holm_p),
+            f"{line.holm_p:.2g}" if line.equal_budgets else "none",
+            _significance(line.lead, line.holm_p) if line.equal_budgets else "unequal budgets",
         )
-        for line in table.dropna(subset="holm_p").itertuples()
+        for line in table[table.holm_p.notna() | ~table.equal_budgets].itertuples()
     ]
     if leads:
         header_of_leads = ("Method", "Lead over its baseline", "Published", "Holm's p", "Result")

@@ -108,6 +108,9 @@ def test_returns_are_not_clipped_and_an_unpublished_row_is_compared_with_its_bas
     assert "| A | 5 | 100% | 0.0 [-12.4, 12.4] | 59.0 |" in page
     assert "| none | nothing published |" in page
     assert "| B | +20.0 | none | 0.013 | established above |" in page
+    rows[1] = replace(rows[1], budget=("num_env_steps", 2))
+    page = " ".join(comparison_page(rows, metric="test_returns", episodes=1).split())
+    assert "| B | +20.0 | none | none | unequal budgets |" in page
 
 
 def test_a_row_can_be_planned_and_timed_in_the_general_loop(tmp_path):

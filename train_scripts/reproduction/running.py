@@ -96,7 +96,9 @@ def _seed_by_seed(rows: list[list[SweepRun]]) -> list[SweepRun]:
 
 
 def _measure(paper: Paper, planned: PlannedRow, config: ReproduceConfig, folder: Path) -> Measured:
-    row = planned.row
+    row, settings = planned.row, planned.runs[0].settings
+    in_updates = row.budget_flag == "num_student_updates"
+    steps = settings.as_flags()[row.budget_flag] * (settings.loop.rollout_size if in_updates else 1)
     return Measured(
         name=row.name,
         title=row.title,
@@ -106,4 +108,5 @@ def _measure(paper: Paper, planned: PlannedRow, config: ReproduceConfig, folder:
         share=planned.share,
         changes=planned.changes,
         run_name=planned.run_name,
+        budget=(row.budget_flag, steps),
     )
