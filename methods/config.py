@@ -176,6 +176,11 @@ class CurationConfig:
         description="Draw new levels as domain randomisation does, rather than from a designer "
         "that acts at random. On mazes, --use_plr turns this off, as in the original code.",
     )
+    adv_learns_on_replays: bool = Field(
+        default=False,
+        description="Also update the designer after a replay, paying its last design the regret of "
+        "the replayed levels. REPAIRED turns this on, as dcd does.",
+    )
     use_editor: bool = Field(
         default=False, description="Edit replayed levels to make new ones, as ACCEL does."
     )

@@ -13,11 +13,6 @@ class DesignerConfig:
     recurrent_adversary_env: bool = Field(
         default=False, description="Give the level designer a recurrent core."
     )
-    adv_learns_on_replays: bool = Field(
-        default=False,
-        description="Also update the designer after a replay, paying its last design the regret of "
-        "the replayed levels. REPAIRED turns this on, as dcd does.",
-    )
     adv_entropy_coef: float = Field(
         default=0.005, ge=0, description="The weight of the designer's entropy bonus."
     )

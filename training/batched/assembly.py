@@ -116,7 +116,7 @@ class BatchBuilder:
         return self._adversary
 
     def last_design(self) -> LastDesign | None:
-        if not self._shared.designer.adv_learns_on_replays:
+        if not self._shared.curation.adv_learns_on_replays:
             return None
         stream = self._adversary.learner.rng.state
         before = stream.clone()

@@ -181,7 +181,7 @@ class MethodBuilder:
         return self._keep("adversary_env", designer)
 
     def last_design(self) -> LastDesign | None:
-        learns = self._settings.designer.adv_learns_on_replays
+        learns = self._settings.curation.adv_learns_on_replays
         return self._keep("last_design", LastDesign()) if learns else None
 
     def regret(self) -> Regret:
