@@ -51,7 +51,7 @@ def group(runs: Sequence[Run], defaults: Mapping[str, Any] | None = None) -> lis
             assumed = {k: x for k, x in (defaults or {}).items() if (run.loop, k) in known}
             run.args = assumed | run.args
         own = [run.loop, settings(run)] if run.args else [_place(run), _name(run)]
-        groups[json.dumps(own, sort_keys=True)].append(run)
+        groups[_comparable(own)].append(run)
     members = list(groups.values())
     pairs = zip(_labels(members), members, strict=True)
     return [Condition(label=label, runs=runs) for label, runs in pairs]
@@ -84,8 +84,13 @@ def differences(runs: Sequence[Run]) -> dict[str, list[Any]]:
     return {
         name: [values.get(name) for values in each]
         for name in names
-        if len({json.dumps(values[name]) for values in each if name in values}) > 1
+        if len({_comparable(values[name]) for values in each if name in values}) > 1
     }
+
+
+def _comparable(value: Any) -> str:
+    """Return a text that equal settings share, even if one run stored 1 and another 1.0."""
+    return json.dumps(json.loads(json.dumps(value), parse_int=float), sort_keys=True)
 
 
 def cautions(conditions: Sequence[Condition]) -> Iterator[str]:

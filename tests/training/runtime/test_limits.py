@@ -12,7 +12,8 @@ from training.batched.command_line import plan_runs
 from training.batched.loop import batches_that_fit
 from training.batched.planning import bytes_per_run
 
-MAZE = f"{TINY_MAZE} --ued_algo domain_randomization --test_interval 0 --screenshot_interval 0"
+MAZE = f"{TINY_MAZE} --batched True --ued_algo domain_randomization --test_interval 0"
+MAZE += " --screenshot_interval 0"
 
 
 @contextmanager
