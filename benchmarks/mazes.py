@@ -2,7 +2,6 @@
 
 import contextlib
 import io
-import shutil
 import tempfile
 from collections.abc import Iterator
 from dataclasses import replace
@@ -83,11 +82,8 @@ def _ten_runs(folder: Path) -> Any:
             if main(flags.split()):
                 raise RuntimeError(f"Failed: {flags}")
 
-    quietly(
-        train.main, f"{MAZE_DR} --log_dir={folder} --xpid=run_0 --num_env_steps={NUM_ENVS * STEPS}"
-    )
-    for index in range(1, 10):
-        shutil.copytree(folder / "run_0", folder / f"run_{index}")
+    runs = f"--log_dir={folder} --xpid=run --num_runs=10 --num_env_steps={NUM_ENVS * STEPS}"
+    quietly(train.main, f"{MAZE_DR} {runs} --batched=True --test_interval=0")
     flags = f"--base_path={folder} --prefix=run --result_path={folder} --device=cpu"
     return partial(quietly, eval_command.main, flags)
 

@@ -18,7 +18,7 @@ PLR_MINIGRID = """
     --staleness_coef=0.3 --log_interval=10 --weight_log_interval=10 --final_num_test_seeds=100
     --seed=5 --device=cpu
 """
-_MAZE = "--env_name=GoalLastAdversarial --device=cpu --log_action_complexity"
+_MAZE = "--env_name=GoalLastAdversarial --device=cpu --log_action_complexity --batched=False"
 MAZE_DR = f"{_MAZE} --ued_algo=domain_randomization --entropy_coef=0.1"
 MAZE_PAIRED = f"{_MAZE} --ued_algo=paired --recurrent_adversary_env --adv_entropy_coef=0"
 # Short episodes, so the most levels to choose. One minibatch of the published size a rollout.

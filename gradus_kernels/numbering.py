@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gradus_kernels.compiling import Array, aligned_zeros, subroutine
+from gradus_kernels.compiling import Array, aligned_zeros, kernel, subroutine
 
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
@@ -47,3 +47,12 @@ def number_of_next(numbering: Numbering) -> int:
     slots[slot] = new
     numbering.size[0] += 1
     return new
+
+
+@kernel
+def number_rows(numbering: Numbering, rows: Array, numbers: Array) -> None:
+    """Write the number of each of `rows` to `numbers`, and keep those that are new."""
+    for row in range(len(rows)):
+        for word in range(rows.shape[1]):
+            numbering.rows[numbering.size[0], word] = rows[row, word]
+        numbers[row] = number_of_next(numbering)

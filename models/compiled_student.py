@@ -12,10 +12,9 @@ from gradus_kernels import products
 from gradus_kernels.compiling import Array, aligned_zeros, in_threads
 from gradus_kernels.numbering import forget, make_numbering
 from gradus_kernels.products import BLOCK, CHUNK, Packed, padded
-from gradus_kernels.units import Unit, unit_for
+from gradus_kernels.units import Unit
 from models import student_kernels as kernels
-from models.actor_critic import ActorCritic, Decision
-from models.batched import BatchedStudentNetwork, Observation, StudentLayers
+from models.batched import StudentLayers
 
 # Compiled code cannot be interrupted, so one call does at most about so many multiplications.
 _MOST_WORK = 2 * 10**10
@@ -234,49 +233,3 @@ class _Predict(torch.autograd.Function):
 
         by_layer = zip(*in_threads(of_run, range(len(d_outputs))), strict=True)
         return None, *(torch.from_numpy(np.stack(gradients)) for gradients in by_layer)
-
-
-class CompiledActor:
-    """Acts as a maze student's `ActorCritic` does with its present weights, in compiled code.
-
-    It multiplies in float32, so that a test's scores do not depend on the kind of CPU.
-    """
-
-    _ROWS = 256  # The environments that it computes at a time.
-
-    def __init__(self, policy: ActorCritic, view_size: int) -> None:
-        self.initial_state, self.distribution = policy.initial_state, policy.distribution
-        weights = torch.nn.utils.parameters_to_vector(policy.parameters()).detach()
-        layers = BatchedStudentNetwork(policy, view_size, weights.device).layers(weights[None])
-        self._network = CompiledNetwork(unit_for("float32"), layers, 2 * self._ROWS, lambda _: None)
-        self._network.load(layers_of_run(layers, 0))
-        tape, new = self._network.tape, slice(1 + self._ROWS, 1 + 2 * self._ROWS)
-        self._histories = tape.numbers[new]
-        tape.parent[new] = tape.observation[new] = tape.numbers[1 : 1 + self._ROWS]
-
-    def act(self, observation: Observation, hidden_state: Tensor, noise: Tensor | None) -> Decision:
-        """Choose actions by the uniform `noise`, or the most likely ones if it is None."""
-        image = observation["image"].flatten(1).numpy()
-        inputs = np.hstack([image, np.eye(4, dtype=np.uint8)[observation["direction"].numpy()]])
-        state = hidden_state.numpy().copy()
-        parts = [slice(first, first + self._ROWS) for first in range(0, len(state), self._ROWS)]
-        outputs = torch.from_numpy(np.vstack([self._step(inputs[at], state[at]) for at in parts]))
-        return Decision(
-            logits=outputs[:, :-1],
-            values=outputs[:, -1:],
-            action=self.distribution.choose(outputs[:, :-1], noise),
-            hidden_state=torch.from_numpy(state),
-        )
-
-    def _step(self, inputs: Array, state: Array) -> Array:
-        """Return the outputs, and replace the state by the next one."""
-        network, tape = self._network, self._network.tape
-        count, units = len(state), state.shape[1] // 2
-        hidden, cell, histories = state[:, :units], state[:, units:], self._histories[:count]
-        rows = network.restart(hidden, cell)
-        tape.inputs[rows, : inputs.shape[1]] = inputs
-        shared = (network.unit, network.work, network.weights, tape)
-        kernels.encode(*shared, rows)
-        kernels.forward(*shared, histories, np.append(np.arange(0, count, BLOCK), count))
-        hidden[:], cell[:] = tape.hidden[histories, :units], tape.cell[histories, :units]
-        return network.outputs_of(histories)

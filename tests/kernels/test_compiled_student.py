@@ -11,7 +11,7 @@ from envs.families import make_task
 from envs.grid.mazes.batched import BatchedMazes
 from gradus_errors import InputError
 from gradus_kernels.units import Unit, available_units
-from models import compiled_student
+from models import compiled_actor, compiled_student
 from models.actor_critic import build_policy
 from models.batched import BatchedStudentNetwork, is_maze_student
 from models.config import NetworkConfig
@@ -131,7 +131,10 @@ def test_a_weight_that_is_not_finite_shows_in_the_outputs(unit):
         assert any(outputs.isnan().any() for outputs in predict(broken)), name
 
 
-def test_the_compiled_actor_acts_as_the_policy_does():
+@pytest.mark.parametrize("threads", [1, 3])
+def test_the_compiled_actor_acts_as_the_policy_does(threads, monkeypatch):
+    monkeypatch.setattr(torch, "get_num_threads", lambda: threads)
+    monkeypatch.setattr(compiled_actor, "_OBSERVATIONS", 520)  # One thread must forget some.
     policy, generator = student(37, 21, 7), torch.Generator().manual_seed(0)
     observation = {
         "image": torch.randint(11, (300, 7, 7, 3), generator=generator, dtype=torch.uint8),
@@ -139,9 +142,13 @@ def test_the_compiled_actor_acts_as_the_policy_does():
     }
     state, noise = torch.randn(300, 74, generator=generator), torch.rand(300, generator=generator)
     assert is_maze_student(policy)
-    ours = compiled_student.CompiledActor(policy, 7).act(observation, state, noise)
-    with torch.no_grad():
-        torch.testing.assert_close(vars(ours), vars(policy.act(observation, state, noise)))
+    actor = compiled_actor.CompiledActor(policy, 7)
+    for step in range(4):  # Every other observation is one that was seen before.
+        observation["image"][::2, 0, 0, 0] = step
+        ours = actor.act(observation, state, noise)
+        with torch.no_grad():
+            torch.testing.assert_close(vars(ours), vars(policy.act(observation, state, noise)))
+        state = ours.hidden_state
 
 
 def test_a_unit_that_multiplies_wrongly_is_refused():

@@ -14,7 +14,7 @@ from scipy.special import expit
 
 from gradus_kernels import products
 from gradus_kernels.compiling import aligned_zeros
-from gradus_kernels.numbering import make_numbering, number_of_next
+from gradus_kernels.numbering import make_numbering, number_rows
 from gradus_kernels.units import Tile, available_units, units_with
 from gradus_kernels.vectors import I64, load, sigmoid, store, tanh
 
@@ -84,19 +84,12 @@ def test_tanh_and_sigmoid_are_as_near_as_stated(precise, error):
     np.testing.assert_allclose(results, expected, atol=error, rtol=0)
 
 
-@numba.njit
-def numbers_of(numbering, rows):
-    numbers = []
-    for row in rows:
-        numbering.rows[numbering.size[0]] = row
-        numbers.append(number_of_next(numbering))
-    return numbers
-
-
 def test_rows_are_numbered_in_the_order_in_which_they_are_first_seen():
     rows, seen = np.random.default_rng(0).integers(-4, 4, (900, 3), dtype=np.int32), {}
     expected = [seen.setdefault(row.tobytes(), len(seen) + 1) for row in rows]
-    assert numbers_of(make_numbering(8**3 + 2, 3), rows) == expected
+    numbers = np.zeros(len(rows), np.int32)
+    number_rows(make_numbering(8**3 + 2, 3), rows, numbers)
+    assert numbers.tolist() == expected
 
 
 _AVX2 = "avx2 fma f16c"

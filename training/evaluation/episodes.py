@@ -18,7 +18,7 @@ from envs.contract import Task, action_factors, close, success_test, successes
 from gradus_errors import InputError
 from gradus_kernels.compiling import runs_on
 from models.batched import is_maze_student
-from models.compiled_student import CompiledActor
+from models.compiled_actor import CompiledActor
 
 Frames = Iterator[NDArray[np.uint8]]
 # The compiled student convolves by one dense product, which is wasteful on a larger image.

@@ -8,7 +8,7 @@ from PIL import Image
 from runs import TINY_MAZE, documented, run
 
 import eval as eval_command
-from models.compiled_student import CompiledActor
+from models.compiled_actor import CompiledActor
 from training.evaluation.comparison import Comparison
 from training.evaluation.episodes import evaluate
 from training.evaluation.transfer import TransferSuite
