@@ -183,7 +183,7 @@ MAZES = Family(
     },
     unused=(*_PIXEL_FLAGS, *_GYMNASIUM_FLAGS),
     pixels=False,
-    names=lambda: [*mazes.DRAWN, *mazes.PERFECT_SIDES],
+    names=lambda: [*mazes.DRAWN, *mazes.PERFECT_SIDES, *mazes.VALIDATION],
     build=_maze_task,
 )
 DESIGNED_MAZES = replace(

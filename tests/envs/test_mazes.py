@@ -7,7 +7,8 @@ from scipy.sparse.csgraph import shortest_path
 from gradus.envs.config import EnvConfig
 from gradus.envs.families import make_task
 from gradus.envs.grid.cells import AGENT, GOAL, WALL
-from gradus.envs.grid.mazes.catalogue import DESIGNED
+from gradus.envs.grid.mazes.catalogue import DESIGNED, VALIDATION, FloorPlan
+from gradus.envs.grid.mazes.generation import connected_rooms
 from gradus.envs.grid.mazes.paths import NO_PATH, shortest_paths
 from gradus.envs.grid.mazes.text import parse_maze
 
@@ -99,6 +100,31 @@ def test_a_perfect_maze_is_a_spanning_tree_between_two_corners(size, side):
         assert ndimage.label(free)[1] == 1
         assert free.sum() == 2 * (side // 2) ** 2 - 1  # rooms, and one passage fewer
         assert {AGENT, GOAL} <= set(cells[[1, 1, -2, -2], [1, -2, 1, -2]])
+
+
+@pytest.mark.parametrize("name", VALIDATION)
+def test_a_validation_maze_is_connected_and_has_as_many_loops_as_its_plan_says(name):
+    plan, task = VALIDATION[name], task_of(name)
+    cells = task.lay_out(torch.arange(30)).cells
+    assert len(cells.unique(dim=0)) == 30
+    assert is_agent(cells).sum() == (cells == GOAL).sum() == 30
+    assert (task.optimal_returns(cells) > 0).all()
+    assert all(ndimage.label(maze != WALL)[1] == 1 for maze in cells.numpy())
+
+    doors = (cells != WALL).sum(dim=(1, 2)) - (plan.rooms * plan.room_side) ** 2
+    needed, spare = plan.rooms**2 - 1, (plan.rooms - 1) ** 2
+    assert doors.double().mean() - needed == pytest.approx(plan.extra_doors * spare, rel=0.2)
+
+
+def test_a_winding_maze_has_fewer_dead_ends_than_a_branching_one():
+    def dead_ends(winding):
+        free = connected_rooms(FloorPlan(rooms=20, winding=winding), np.random.default_rng(0))
+        free = (free != WALL).astype(int)
+        ways = free[:-2:2, 1::2] + free[2::2, 1::2] + free[1::2, :-2:2] + free[1::2, 2::2]
+        return (ways == 1).mean()
+
+    # About a tenth after a depth-first search, and over a quarter after random growth.
+    assert dead_ends(1) < 0.15 < 0.24 < dead_ends(0)
 
 
 def test_shortest_paths_equal_scipys():

@@ -14,7 +14,7 @@ from torch import Tensor
 
 from gradus.algos.config import PPOConfig
 from gradus.algos.masks import take
-from gradus.envs.grid.mazes.batched import optimal_returns, start_directions
+from gradus.envs.grid.mazes.batched import optimal_returns
 from gradus.envs.grid.mazes.catalogue import Blueprint
 from gradus.errors import InputError
 from gradus.level_replay import Steps
@@ -53,6 +53,9 @@ class _Episodes:
         totals = F.pad(per_step.cumsum(dim=1), (0, 0, 1, 0))
         before = totals.gather(1, self._first_step.clamp(max=per_step.shape[1]))
         return (totals[:, 1:] - before) / self._length
+
+    def first(self, per_step: Tensor) -> Tensor:
+        return per_step.gather(1, self._first_step.clamp(max=per_step.shape[1] - 1))
 
     def max(self, per_step: Tensor) -> Tensor:
         first = self._first_step.clamp(max=per_step.shape[1] - 1)
@@ -114,7 +117,10 @@ class BatchedScoring:
             plays = SUCCESS_MEMORY * plays + count
             optimal = records[..., 4:RECORD_SIZE]
             if buffer.config.strategy == "exact_regret":
-                optimal, fields["optimal_return"] = self._optimal(optimal, rollout.level, rows)
+                new = optimal_returns(self._blueprint, rollout.level[:, 0].flatten(0, 1))
+                optimal = torch.cat([optimal[:, :-num_envs], new.view(-1, num_envs, 4)], dim=1)
+                start = episodes.first(rollout.observation["direction"]).flatten(1)[..., None]
+                fields["optimal_return"] = take(optimal, rows).gather(2, start).view_as(ids)
             records = torch.cat([torch.stack([best, mean, wins, plays], dim=2), optimal], dim=2)
             record: Any = {
                 "best_return": best,
@@ -142,15 +148,6 @@ class BatchedScoring:
             own |= {"gamma": learner.gamma, "gae_lambda": learner.trace_decay}
             results.append(score(TensorSteps(**own)))
         return torch.stack(results).double()
-
-    def _optimal(self, known: Tensor, levels: Tensor, rows: Tensor) -> tuple[Tensor, Tensor]:
-        """The optimal returns of each row, with the new levels' solved, and those of each step."""
-        runs, _, num_envs = levels.shape[:3]
-        new = optimal_returns(self._blueprint, levels[:, 0].flatten(0, 1)).view(runs, num_envs, 4)
-        by_row = torch.cat([known[:, :-num_envs], new.double()], dim=1)
-        direction = start_directions(levels)
-        by_step = take(by_row, rows).gather(2, direction.view(runs, -1, 1))
-        return by_row, by_step.view_as(direction)
 
 
 def step_fields(batch: TrainingBatch) -> dict[str, Tensor]:

@@ -1,4 +1,4 @@
-"""The named mazes: those that can be designed, the perfect mazes, and the drawn test mazes."""
+"""The named mazes: those that can be designed, and those that test or validate an agent."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -28,6 +28,28 @@ class Blueprint:
     def inner_cells(self) -> int:
         """The number of cells inside the outer wall."""
         return (self.side - 2) ** 2
+
+
+@dataclass(frozen=True, kw_only=True)
+class FloorPlan:
+    """A square of rooms with doors between them. Rooms of one cell make a maze of corridors."""
+
+    rooms: int  # along one side
+    room_side: int = 1
+    winding: float = 0.5  # At 1 the routes are long, and at 0 they branch into short dead ends.
+    extra_doors: float = 0.0  # The chance of a door in a wall that needs none, which makes a loop.
+    see_through_walls: bool = True
+    steps_per_cell: float = 2.0
+
+    @property
+    def side(self) -> int:
+        """The number of cells along one side, with the outer wall."""
+        return self.rooms * (self.room_side + 1) + 1
+
+    @property
+    def time_limit(self) -> int:
+        """The number of steps after which an episode ends unsolved."""
+        return round(self.steps_per_cell * self.side**2)
 
 
 def _named(name: str) -> str:
@@ -74,6 +96,20 @@ DESIGNED = {_named(name): blueprint for name, blueprint in _BLUEPRINTS.items()}
 PERFECT_SIDES = {
     _named(f"PerfectMaze{size}"): side
     for size, side in {"Small": 11, "Medium": 21, "Large": 51, "XL": 101}.items()
+}
+# Settings are chosen on these, so that the published test mazes have no say in them.
+VALIDATION = {
+    _named(f"Validation{name}"): plan
+    for name, plan in {
+        "Winding": FloorPlan(rooms=8, winding=1),
+        "Branching": FloorPlan(rooms=12, winding=0),
+        "Loops": FloorPlan(rooms=8, extra_doors=0.15),
+        "Rooms": FloorPlan(rooms=5, room_side=3, extra_doors=0.3),
+        "Halls": FloorPlan(
+            rooms=3, room_side=5, extra_doors=1, see_through_walls=False, steps_per_cell=0.5
+        ),
+        "Large": FloorPlan(rooms=20),
+    }.items()
 }
 # The layouts are those of Dennis et al. (2020) and Jiang et al. (2021). Those with a key are
 # the test levels of Mead et al. (2025).

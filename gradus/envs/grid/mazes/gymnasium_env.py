@@ -10,7 +10,7 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
-from gradus.envs.grid.mazes.catalogue import DESIGNED, DRAWN, PERFECT_SIDES
+from gradus.envs.grid.mazes.catalogue import DESIGNED, DRAWN, PERFECT_SIDES, VALIDATION
 from gradus.envs.gym.observations import Arrays
 from gradus.errors import InputError
 
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 def register_mazes() -> None:
     """Register every named maze with Gymnasium. An id that is already taken is left as it is."""
-    for name in (*DRAWN, *PERFECT_SIDES, *DESIGNED):
+    for name in (*DRAWN, *PERFECT_SIDES, *VALIDATION, *DESIGNED):
         if name not in gymnasium.registry:
             gymnasium.register(name, f"{__name__}:MazeGymEnv", kwargs={"env_name": name})
 

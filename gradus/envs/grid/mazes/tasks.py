@@ -12,7 +12,7 @@ from gradus.envs.config import EnvConfig
 from gradus.envs.grid.cells import DOOR, EMPTY, GOAL, KEY, WALL, is_agent
 from gradus.envs.grid.geometry import Geometry
 from gradus.envs.grid.mazes import generation
-from gradus.envs.grid.mazes.catalogue import DESIGNED, DRAWN, PERFECT_SIDES, Blueprint
+from gradus.envs.grid.mazes.catalogue import DESIGNED, DRAWN, PERFECT_SIDES, VALIDATION, Blueprint
 from gradus.envs.grid.mazes.design import MazeDesign
 from gradus.envs.grid.mazes.edits import edit_mazes, face
 from gradus.envs.grid.mazes.growing import GrowingMazes
@@ -161,6 +161,13 @@ def maze_task(config: EnvConfig) -> MazeTask:
         return DesignedMazeTask(config, DESIGNED[name])
     if side := PERFECT_SIDES.get(name):
         return MazeTask(config, partial(generation.perfect, side), time_limit=2 * side * side)
+    if plan := VALIDATION.get(name):
+        return MazeTask(
+            config,
+            partial(generation.connected_rooms, plan),
+            time_limit=plan.time_limit,
+            see_through_walls=plan.see_through_walls,
+        )
     drawing = read_maze(DRAWN.get(name, Path(name)))
     return MazeTask(
         config,
