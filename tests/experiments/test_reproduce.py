@@ -104,12 +104,12 @@ def test_returns_are_not_clipped_and_an_unpublished_row_is_compared_with_its_bas
         Measured(name="a", title="A", baseline=None, published=published, scores=scores, **shared),
         Measured(name="b", title="B", baseline="a", published=None, scores=scores + 20, **shared),
     ]
-    page = " ".join(comparison_page(rows, metric="test_returns", episodes=1).split())
+    page = " ".join(comparison_page(rows, metric="test_returns", episodes=1, levels="").split())
     assert "| A | 5 | 100% | 0.0 [-12.4, 12.4] | 59.0 |" in page
     assert "| none | nothing published |" in page
     assert "| B | +20.0 | none | 0.013 | established above |" in page
     rows[1] = replace(rows[1], budget=("num_env_steps", 2))
-    page = " ".join(comparison_page(rows, metric="test_returns", episodes=1).split())
+    page = " ".join(comparison_page(rows, metric="test_returns", episodes=1, levels="").split())
     assert "| B | +20.0 | none | none | unequal budgets |" in page
 
 

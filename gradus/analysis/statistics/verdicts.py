@@ -152,7 +152,7 @@ def _p_value_of_lead(row: Measured, baseline: Measured) -> float:
     return welch([row.run_means], [baseline.run_means])
 
 
-def comparison_page(rows: Sequence[Measured], *, metric: str, episodes: int) -> str:
+def comparison_page(rows: Sequence[Measured], *, metric: str, episodes: int, levels: str) -> str:
     """Format the comparison, the leads over baselines and the changed settings as Markdown."""
     table, titles = comparison_table(rows, metric=metric), {row.name: row.title for row in rows}
     digits = 1 if table[["mean", "published_mean"]].abs().max().max() > 1 else 2
@@ -171,8 +171,8 @@ def comparison_page(rows: Sequence[Measured], *, metric: str, episodes: int) -> 
     ]
     header = ("Method", "Seeds", "Budget", "Mean", "Published", "IQM", "Published IQM", "Verdict")
     parts = [
-        f"The {metric.replace('_', ' ')} on the published test levels, over {episodes} episodes "
-        "each. Brackets are 95% intervals over runs.",
+        f"The {metric.replace('_', ' ')} on {levels}, over {episodes} episodes each. "
+        "Brackets are 95% intervals over runs.",
         _markdown(header, results),
     ]
     leads = [

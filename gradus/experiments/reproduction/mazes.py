@@ -13,7 +13,7 @@ _SEVEN_MAZES = (
     *("MultiGrid-Maze-v0", "MultiGrid-Maze2-v0", "MultiGrid-SmallCorridor-v0"),
     "MiniGrid-SimpleCrossingS11N5-v0",
 )
-_TWELVE_MAZES = (
+TWELVE_MAZES = (
     *_SEVEN_MAZES,
     *("MultiGrid-SixteenRoomsFewerDoors-v0", "MultiGrid-Maze3-v0", "MultiGrid-LargeCorridor-v0"),
     *("MultiGrid-PerfectMazeMedium-v0", "MiniGrid-FourRooms-v0"),
@@ -73,7 +73,7 @@ def _with_60_blocks(name: str, title: str, mean: float, deviation: float, iqm: f
         title=f"{title}, 60 blocks",
         grid=f"minigrid/60_blocks/{name}",
         budget_flag="num_student_updates",
-        test_env_names=_TWELVE_MAZES,
+        test_env_names=TWELVE_MAZES,
         published=Published(mean=mean, deviation=deviation, runs=5, interquartile_mean=iqm),
         baseline=None if name == "dr" else "60_blocks/dr",
         small=_SMALL | small,

@@ -1,12 +1,12 @@
 """A paper's experiment as data, and the runs that reproduce it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
 from gradus.analysis.statistics.significance import Floats
-from gradus.analysis.statistics.verdicts import Measured, Published
+from gradus.analysis.statistics.verdicts import Measured, Published, comparison_page
 from gradus.config.off_policy_settings import OffPolicySettings
 from gradus.config.settings import Settings
 from gradus.errors import InputError
@@ -25,9 +25,10 @@ class Row:
 
     Attributes:
         grid: The shipped grid, or the shipped YAML config, that has its published settings.
-        flags: The flags that choose one point of that grid, or that are added to it.
+        flags: The flags that choose one point of that grid, or that change or add to its only one.
         budget_flag: The flag that holds its budget.
         test_env_names: The environments that it is tested on. For APPO, they are Doom tasks.
+        also_tested: Environments whose scores are kept with those, and are no part of its mean.
         published: The paper's result, or None if it has none. The row is then compared only with
             its baseline.
         baseline: The name of the row that the paper compares it with.
@@ -48,6 +49,7 @@ class Row:
     baseline: str | None
     small: Mapping[str, object]
     small_trials: range
+    also_tested: tuple[str, ...] = ()
     batched: bool = True
     flags: Mapping[str, object] = field(default_factory=dict)
     run_name: str = ""
@@ -62,6 +64,7 @@ class Paper:
         metric: What `eval` measures on each test level: `solved_rate` or `test_returns`.
         episodes: The number of episodes that each run plays on each test level.
         small_episodes: That number under `--preset small`, if it is another.
+        levels: What its table calls the levels that the runs are tested on.
     """
 
     name: str
@@ -70,6 +73,11 @@ class Paper:
     episodes: int
     rows: tuple[Row, ...]
     small_episodes: int | None = None
+    levels: str = "the published test levels"
+
+    def page(self, rows: Sequence[Measured]) -> str:
+        """The paper's tables for these results, in Markdown."""
+        return comparison_page(rows, metric=self.metric, episodes=self.episodes, levels=self.levels)
 
     def select(self, methods: tuple[str, ...]) -> list[Row]:
         """The rows that `--methods` names, by their full name or by either half of it."""
@@ -173,10 +181,11 @@ def plan_row(row: Row, config: ReproduceConfig, folder: Path) -> PlannedRow:
 def _published_flags(row: Row) -> dict[str, Any]:
     if row.grid.endswith(".yaml"):
         return {"config": CONFIGS / row.grid, **row.flags}
+    points = grids.trials(GridConfig(json=row.grid))
     (point,) = (
         point
-        for point in grids.trials(GridConfig(json=row.grid))
-        if all(point.get(name, value) == value for name, value in row.flags.items())
+        for point in points
+        if len(points) == 1 or all(point.get(name, x) == x for name, x in row.flags.items())
     )
     return {**point, **row.flags}
 

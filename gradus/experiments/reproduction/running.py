@@ -3,7 +3,7 @@
 from dataclasses import fields, replace
 from pathlib import Path
 
-from gradus.analysis.statistics.verdicts import comparison_page, comparison_table
+from gradus.analysis.statistics.verdicts import comparison_table
 from gradus.config.appo_settings import APPOSettings
 from gradus.config.sections import LoopConfig
 from gradus.cpus import usable_cpu_count
@@ -42,7 +42,7 @@ def reproduce(paper: Paper, config: ReproduceConfig) -> int:
         return 0
 
     measured = [row.measured(scores_of(paper, row, folder, config.device)) for row in rows]
-    page = comparison_page(measured, metric=paper.metric, episodes=paper.episodes)
+    page = paper.page(measured)
     write_text(folder / "table.md", page)
     table = comparison_table(measured, metric=paper.metric)
     write_text(folder / "table.csv", table.to_csv(index=False))

@@ -8,7 +8,6 @@ from pathlib import Path
 
 import pandas as pd
 
-from gradus.analysis.statistics.verdicts import comparison_page
 from gradus.experiments.reproduction.config import ReproduceConfig
 from gradus.experiments.reproduction.mazes import MAZES
 from gradus.experiments.reproduction.paper import Paper, PlannedRow, plan_row
@@ -43,7 +42,7 @@ def ship(paper: Paper, config: ReproduceConfig) -> str:
             table = pd.read_csv(shipped / baselines.TABLE, index_col="metric")
             scores = table.loc[[f"{paper.metric}:{name}" for name in row.test_env_names]]
             measured.append(planned.measured(scores.to_numpy().T))
-    return comparison_page(measured, metric=paper.metric, episodes=paper.episodes)
+    return paper.page(measured)
 
 
 def _ship_row(planned: PlannedRow, folder: Path) -> None:

@@ -38,7 +38,7 @@ def scores_of(paper: Paper, planned: PlannedRow, folder: Path, device: str) -> F
         print(f"Testing {len(runs)} runs of {row.title}.", flush=True)
         config = EvalConfig(
             prefix=planned.run_name,
-            env_names=",".join(row.test_env_names),
+            env_names=",".join(row.test_env_names + row.also_tested),
             num_episodes=paper.episodes,
             result_path=str(path.parent),
             device=device,

@@ -77,6 +77,9 @@ _BLUEPRINTS = {
         blocks=60, variable_blocks=True, edits_move_agent=False
     ),
     "GoalLastEmptyAdversarialEnv-Edit": Blueprint(blocks=0, edits_move_agent=False),
+    # These two are named after their random levels, which have half of a design's blocks.
+    "Random50Blocks": Blueprint(blocks=100),
+    "Random75Blocks": Blueprint(blocks=150),
     # The three mazes of the published experiments, with half the area and the same density.
     "SmallFewerBlocksAdversarial": Blueprint(side=11, blocks=12, time_limit=120),
     "SmallVariableBlocksAdversarial": Blueprint(
