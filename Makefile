@@ -35,7 +35,7 @@ benchmarks: .venv/requirements-dev.installed
 	$(BIN)/python -m benchmarks
 
 baselines: .venv/requirements.installed
-	$(BIN)/python -m gradus.experiments.reproduction.shipping results/reproduce/mazes-published
+	$(BIN)/python -m gradus.experiments.reproduction.shipping results/reproduce
 
 gpu: .venv/requirements-dev.installed
 	$(BIN)/python -m benchmarks.gpu_checks

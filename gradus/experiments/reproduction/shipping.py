@@ -1,4 +1,4 @@
-"""Adding the finished runs of `reproduce mazes` to the shipped baselines: `make baselines`."""
+"""Adding the finished runs of `reproduce` on mazes to the shipped baselines: `make baselines`."""
 
 import json
 import shutil
@@ -8,9 +8,11 @@ from pathlib import Path
 
 import pandas as pd
 
+from gradus.analysis.statistics.significance import Floats
+from gradus.experiments.reproduction.best import BEST
 from gradus.experiments.reproduction.config import ReproduceConfig
 from gradus.experiments.reproduction.mazes import MAZES
-from gradus.experiments.reproduction.paper import Paper, PlannedRow, plan_row
+from gradus.experiments.reproduction.paper import Paper, PlannedRow, Row, plan_row
 from gradus.experiments.reproduction.testing import scores_of
 from gradus.run_store import baselines
 from gradus.run_store.atomic import write_text
@@ -37,15 +39,19 @@ def ship(paper: Paper, config: ReproduceConfig) -> str:
     for row in paper.select(config.methods):
         planned = plan_row(row, config, folder)
         if len(scores_of(paper, planned, folder, config.device)):
-            _ship_row(planned, folder)
-        if shipped := baselines.shipped_rows().get(row.name):
-            table = pd.read_csv(shipped / baselines.TABLE, index_col="metric")
-            scores = table.loc[[f"{paper.metric}:{name}" for name in row.test_env_names]]
-            measured.append(planned.measured(scores.to_numpy().T))
+            _ship_row(paper, planned, folder)
+        if row.name in baselines.shipped_rows():
+            measured.append(planned.measured(shipped_scores(row, paper.metric)))
     return paper.page(measured)
 
 
-def _ship_row(planned: PlannedRow, folder: Path) -> None:
+def shipped_scores(row: Row, metric: str) -> Floats:
+    """Return each shipped run's score on each of a row's test levels, [runs, levels]."""
+    table = pd.read_csv(baselines.FOLDER / row.name / baselines.TABLE, index_col="metric")
+    return table.loc[[f"{metric}:{name}" for name in row.test_env_names]].to_numpy().T
+
+
+def _ship_row(paper: Paper, planned: PlannedRow, folder: Path) -> None:
     table = baselines.FOLDER / planned.row.name / baselines.TABLE
     shipped = {_index(each): each for each in read_evaluations(table)}
     for evaluation in read_evaluations(folder / f"tests/{planned.run_name}.csv"):
@@ -59,7 +65,7 @@ def _ship_row(planned: PlannedRow, folder: Path) -> None:
             meta=meta,
             lineage=lineage(meta),
             checkpoint_sha256=checkpoint_hash(copy / "model.tar"),
-            command=f"gradus reproduce mazes --methods {planned.row.name}",
+            command=f"gradus reproduce {paper.name} --methods {planned.row.name}",
         )
     shipped = dict(sorted(shipped.items()))
     scores = pd.DataFrame({index: each.scores for index, each in shipped.items()})
@@ -86,4 +92,6 @@ def _copy_run(run: Path, copy: Path, *, with_weights: bool) -> None:
 
 
 if __name__ == "__main__":
-    print(ship(MAZES, ReproduceConfig(output=sys.argv[1], seeds=10)))
+    for paper in (MAZES, BEST):
+        output = f"{sys.argv[1]}/{paper.name}-published"
+        print(ship(paper, ReproduceConfig(output=output, seeds=10)))
