@@ -71,6 +71,7 @@ nav:
       - methods/plr.md
       - methods/paired.md
       - methods/curricula.md
+      - methods/best.md
       - methods/traced.md
       - methods/cenie.md
       - methods/ncc.md

@@ -1,4 +1,4 @@
-"""Prioritized Level Replay in Stable-Baselines3's PPO, on the random mazes of `make demo`.
+"""Prioritized Level Replay in Stable-Baselines3's PPO, on random mazes.
 
     python -m examples.sb3_plr --steps 500000 --seed 1
     python -m examples.sb3_plr --steps 500000 --seed 1 --uniform
@@ -26,10 +26,10 @@ from gradus.errors import InputError
 from gradus.level_replay import LevelSampler, SamplerConfig
 from gradus.level_replay.sb3 import LevelReplayCallback, LevelReplayVecEnv
 
-DEMO_MAZES = "GoalLastAdversarial"
+RANDOM_MAZES = "GoalLastAdversarial"
 NUM_ENVS = 16
 FIRST_TEST_LEVEL = 2_000_000_000
-PLR = SamplerConfig(  # These are the demo's score and settings.
+PLR = SamplerConfig(
     strategy="max_mc",
     score_transform="rank",
     temperature=1.0,
@@ -123,7 +123,7 @@ def held_out_return(model: PPO, env_name: str, count: int) -> float:
 def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     """Read the script's flags, and refuse bad ones before any work."""
     parser = argparse.ArgumentParser("python -m examples.sb3_plr", description=__doc__)
-    parser.add_argument("--env_name", default=DEMO_MAZES, help="A maze or a MiniGrid task.")
+    parser.add_argument("--env_name", default=RANDOM_MAZES, help="A maze or a MiniGrid task.")
     parser.add_argument("--steps", type=lambda text: int(float(text)), default=500_000)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--uniform", action="store_true", help="Draw levels uniformly instead.")

@@ -7,11 +7,12 @@ from runs import ROOT, meta
 import gradus
 from gradus.config.command_lines import parse
 from gradus.experiments.grids import FIRST_SEED, GridConfig, trials
+from gradus.experiments.reproduction.best import BEST
 from gradus.experiments.reproduction.mazes import MAZES
 from gradus.run_store import baselines
 
 SHIPPED = baselines.shipped_rows()
-ROWS = [row for row in MAZES.rows if row.name in SHIPPED]
+ROWS = [row for row in (*MAZES.rows, *BEST.rows) if row.name in SHIPPED]
 each_row = pytest.mark.parametrize("row", ROWS, ids=lambda row: row.name)
 
 
