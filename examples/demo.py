@@ -30,7 +30,7 @@ from gradus.training.launch import train_command
 from gradus.training.runtime.allocator import use_huge_pages
 
 CHANGES = {
-    "log_dir": "logs/demo",
+    "log_dir": "logs/demo-transfer",
     "num_student_updates": "1000",
     "test_env_names": ",".join(TWELVE_MAZES),
     "test_num_episodes": "30",
