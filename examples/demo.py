@@ -31,6 +31,7 @@ from gradus.training.runtime.allocator import use_huge_pages
 
 CHANGES = {
     "log_dir": "logs/demo-transfer",
+    "num_runs": "1",
     "num_student_updates": "1000",
     "test_env_names": ",".join(TWELVE_MAZES),
     "test_num_episodes": "30",
@@ -72,7 +73,7 @@ def methods() -> dict[str, list[str]]:
     dr = {flag: value for flag, value in curriculum.items() if not flag.startswith(of_replay)}
     dr |= {"ued_algo": "domain_randomization", "xpid": "dr"}
     return {
-        name: [f"--{flag}={value}" for flag, value in {**flags, "num_runs": "1"}.items()]
+        name: [f"--{flag}={value}" for flag, value in flags.items()]
         for name, flags in {"Curriculum": curriculum, "DR": dr}.items()
     }
 

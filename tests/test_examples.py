@@ -2,6 +2,7 @@ import ast
 
 import pandas as pd
 import pytest
+from matplotlib.image import imread
 from PIL import Image
 from runs import ROOT, meta
 
@@ -26,6 +27,9 @@ def test_the_demo_prints_its_rates_beside_the_baselines_and_films_a_solved_maze(
     output = " ".join(capsys.readouterr().out.split())
     assert output.endswith(str(video))
     assert 10 < Image.open(video).n_frames < 2 * 21 * 21  # The episode ends before its limit.
+    assert imread(tmp_path / "report/figures/curves.png").std() > 0
+    assert str(tmp_path / "report/index.html") in output
+    assert "The curriculum of curriculum" in (tmp_path / "report/index.html").read_text()
     methods = "Method,Robust PLR with PPO,Domain randomisation with PPO\n"
     assert methods in (tmp_path / "report/tables/conditions.csv").read_text()
     for name in ("Curriculum", "DR"):
