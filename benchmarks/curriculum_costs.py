@@ -48,7 +48,7 @@ DRAWS = (
     (LevelBuffer, "peek"),
     (LevelBuffer, "advance"),
     (alp_gmm.Teacher, "peek"),
-    (_Replays, "next_levels"),
+    (_Replays, "choose"),
 )
 # ALP-GMM fits its mixture after the next episode, which is when it costs the most.
 EARLIER_EPISODES = 99_999

@@ -73,8 +73,7 @@ class StudentMatrices:
     """`StudentLayers` as [runs, inputs, outputs], scaled so that a sigmoid computes each tanh."""
 
     encoder: Tensor
-    input_gates: Tensor
-    recurrent_gates: Tensor
+    gates: Tensor  # From the features, followed by the hidden state.
     hidden: Tensor
     hidden_bias: Tensor
     output: Tensor
@@ -150,8 +149,9 @@ class BatchedStudentNetwork(BatchedNetwork):
         # The heads' tanh(z) is computed as 2 * sigmoid(2 * z) - 1, with the constants folded in.
         return StudentMatrices(
             encoder=layers.encoder.contiguous(),
-            input_gates=with_doubled_cell_gate(layers.input_gates),
-            recurrent_gates=with_doubled_cell_gate(layers.recurrent_gates),
+            gates=with_doubled_cell_gate(
+                torch.cat([layers.input_gates, layers.recurrent_gates], 1)
+            ),
             hidden=2 * layers.heads.contiguous(),
             hidden_bias=2 * layers.heads_bias,
             output=2 * layers.output.contiguous(),
@@ -167,8 +167,8 @@ class BatchedStudentNetwork(BatchedNetwork):
             The logits with the value appended, the LSTM's hidden state, and its cell state.
         """
         inputs = self._inputs(observation["image"].flatten(2), observation["direction"])
-        gates = torch.bmm(torch.bmm(inputs, matrices.encoder).relu_(), matrices.input_gates)
-        hidden, cell = lstm_cell(gates.baddbmm_(hidden, matrices.recurrent_gates), cell)
+        inputs = torch.cat([torch.bmm(inputs, matrices.encoder).relu_(), hidden], dim=2)
+        hidden, cell = lstm_cell(torch.bmm(inputs, matrices.gates), cell)
         return _heads(matrices, hidden), hidden, cell
 
     def predictor(self, observation: Observation, done: Tensor) -> Predictor:
@@ -178,8 +178,9 @@ class BatchedStudentNetwork(BatchedNetwork):
         def predict(weights: Tensor) -> tuple[Tensor, Tensor]:
             matrices = self.matrices(weights)
             features = torch.bmm(inputs.flatten(1, 2), matrices.encoder).relu()
-            gates = torch.bmm(features, matrices.input_gates).view(*done.shape, -1).transpose(0, 1)
-            hidden = lstm_scan(gates, matrices.recurrent_gates, keep)
+            from_features, recurrent = matrices.gates.split([features.shape[2], self.units], dim=1)
+            gates = torch.bmm(features, from_features).view(*done.shape, -1).transpose(0, 1)
+            hidden = lstm_scan(gates, recurrent, keep)
             outputs = _heads(matrices, hidden.transpose(0, 1).flatten(1, 2)).view(*done.shape, -1)
             return outputs[..., :-1], outputs[..., -1]
 

@@ -100,6 +100,10 @@ class BatchBuilder:
             player = predicting = CompiledPlayer(
                 mazes, network, unit, runs=len(self._runs), rollout_shape=shape
             )
+        elif self._device.type == "cuda":
+            from gradus.training.batched.fused_play import FusedPlayer  # This imports Triton.
+
+            player = FusedPlayer(mazes, network)
         student = BatchedStudent(
             mazes,
             player,

@@ -23,6 +23,7 @@ from gradus.training.batched.draws import draw_in_turn
 from gradus.training.batched.rollout_kernel import Replays, Supply
 
 RECORD_SIZE = 8  # Numbers that a score may keep about each level; `scores.py` says which.
+_LARGEST_FUSED_BUFFER = 4096  # A GPU admits levels with the whole buffer in its registers.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -109,9 +110,10 @@ class BatchedBuffer:
 
     def sample(self, count: int) -> Tensor:
         """Draw `count` levels for each active run, [runs, count, side, side]."""
-        wanted = active_runs(self.size)[:, None].expand(-1, count)
-        levels = _Replays(self, 1, count).draw(0, wanted, Subset(torch.ones_like(wanted).flatten()))
-        return levels.unflatten(0, (-1, count))
+        wanted = self.size.new_ones(len(self.size), count, dtype=torch.bool)
+        rows, direction = _Replays(self, 1, count).choose(0, wanted)
+        levels = take(self.levels, rows)
+        return levels if direction is None else face(levels, direction)
 
     def as_source(self) -> "_Replays":
         """What a rollout of the active runs takes its next levels from."""
@@ -185,6 +187,10 @@ class BatchedBuffer:
         if compiling.runs_on(scores.device):
             arrays = (tensor.numpy() for tensor in (*state, log_weights, coef))
             buffer_kernels.admit_in_turn(by_score_alone, np.empty(self.capacity), *arrays)
+        elif scores.is_cuda and self.capacity <= _LARGEST_FUSED_BUFFER:
+            from gradus.training.batched import gpu_buffer
+
+            gpu_buffer.admit_in_turn(*state, log_weights, coef, by_score_alone=by_score_alone)
         else:
             _admit_in_turn(*state, log_weights, coef, by_score_alone)
         return owner
@@ -211,23 +217,26 @@ class _Replays:
         def by_step(tensor: Tensor) -> Tensor:
             return tensor.reshape(-1, steps, envs).transpose(0, 1).contiguous()
 
-        self._by_score = by_step(by_score.clamp(max=buffer.capacity - 1))
+        by_score = by_score.clamp(max=buffer.capacity - 1).masked_fill(~self._replaying, -1)
+        self._by_score, self._size = by_step(by_score), buffer.size * self._replaying[:, 0]
         self._quantile = by_step(quantile.masked_fill(~by_staleness, -1))
-        self._direction = by_step((4 * direction).byte()).flatten(1)
-        self._first_row = buffer.capacity * buffer.run_index
+        self._direction = by_step((4 * direction).byte())
 
-    def next_levels(self, step: int, done: Tensor) -> tuple[Subset, Tensor | None]:
+    def on_offer(self) -> Tensor:
+        return self._buffer.levels
+
+    def choose(self, step: int, done: Tensor) -> tuple[Tensor, Tensor | None]:
         """Draw another level for each environment of a replaying run that is `done`."""
-        wanted = done & self._replaying
-        envs = Subset(wanted.flatten())
-        return envs, None if envs.is_empty else self.draw(step, wanted, envs)
+        buffer, rows = self._buffer, self._by_score[step]
+        draw_in_turn(done, self._quantile[step], self._size, rows, buffer.last_drawn, buffer.draws)
+        return rows, self._direction[step] if buffer.redraws else None
 
     def supply(self, run: int) -> Supply:
         """One run's buffer and random numbers, for its compiled rollout."""
         if not self._replaying[run]:
             return Supply()
         buffer, steps = self._buffer, len(self._by_score)
-        direction = self._direction.view_as(self._by_score)[: steps * buffer.redraws]
+        direction = self._direction[: steps * buffer.redraws]
         replays = Replays(
             levels=buffer.levels[run].flatten(1).numpy(),
             last_drawn=buffer.last_drawn[run, : buffer.size[run]].numpy(),
@@ -237,21 +246,6 @@ class _Replays:
             direction=direction[:, run].contiguous().numpy(),
         )
         return Supply(replays=replays)
-
-    def draw(self, step: int, wanted: Tensor, envs: Subset) -> Tensor:
-        """Make the `wanted` draws of a step, and return the levels of `envs`."""
-        buffer = self._buffer
-        rows = draw_in_turn(
-            wanted,
-            self._by_score[step],
-            self._quantile[step],
-            buffer.last_drawn,
-            buffer.draws,
-            buffer.size,
-        )
-        rows = envs.take((rows + self._first_row).flatten())
-        levels = buffer.levels.flatten(0, 1).index_select(0, rows)
-        return face(levels, envs.take(self._direction[step])) if buffer.redraws else levels
 
 
 def _admit_in_turn(

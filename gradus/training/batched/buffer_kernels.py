@@ -36,7 +36,7 @@ def draw_in_turn(
     for run in range(len(wanted)):
         held, count = last_drawn[run, : size[run]], draws[run : run + 1]
         for env in range(wanted.shape[1]):
-            if wanted[run, env]:
+            if wanted[run, env] and size[run]:
                 rows[run, env] = draw(held, count, rows[run, env], quantile[run, env])
 
 

@@ -96,7 +96,7 @@ class CompiledPlayer:
                 },
             )
 
-        return runs.expand(Played.stack(in_threads(of_run, range(len(numbers))), dim=0))
+        return runs.expand(Played.of_runs(in_threads(of_run, range(len(numbers)))))
 
     def count_outcomes(self, weights: Tensor, levels: Tensor, noise: Iterable[Tensor]) -> Tensor:
         layers, (runs, envs) = self._network.layers(weights), levels.shape[:2]

@@ -2,7 +2,7 @@
 
 Each draw makes its level fresh and every other level staler, so the next draw by staleness depends
 on it. That sequence is a torch operator. `buffer_kernels.py` has the version that a CPU runs, and
-`draw_kernel.py` the Triton version that a GPU runs.
+`gpu_buffer.py` the Triton version that a GPU runs.
 """
 
 import torch
@@ -12,29 +12,22 @@ from gradus.training.batched import buffer_kernels
 
 
 def draw_in_turn(
-    wanted: Tensor,
-    by_score: Tensor,
-    quantile: Tensor,
-    last_drawn: Tensor,
-    draws: Tensor,
-    size: Tensor,
-) -> Tensor:
+    wanted: Tensor, quantile: Tensor, size: Tensor, rows: Tensor, last_drawn: Tensor, draws: Tensor
+) -> None:
     """Draw a buffer row for each environment that wants one, in order, and record the draws.
+
+    All the tensors must be contiguous. The last three are changed in place.
 
     Args:
         wanted: Which environments draw, [runs, envs].
-        by_score: The row that each gets if it draws by score, [runs, envs].
         quantile: Where in [0, 1) each draws from the staleness distribution, or a negative number
             if it draws by score, [runs, envs].
+        size: The number of rows that hold a level, [runs]. A run with none draws nothing.
+        rows: The row that each gets if it draws by score, and afterwards its draw, [runs, envs].
         last_drawn: The value of `draws` just after each row's last draw, [runs, capacity].
-        draws: The number of draws so far, [runs]. It is updated in place, as is `last_drawn`.
-        size: The number of rows that hold a level, [runs].
+        draws: The number of draws so far, [runs].
     """
-    rows = by_score.clone(memory_format=torch.contiguous_format)
-    torch.ops.gradus.draw_in_turn(
-        wanted.contiguous(), quantile.contiguous(), size, rows, last_drawn, draws
-    )
-    return rows
+    torch.ops.gradus.draw_in_turn(wanted, quantile, size, rows, last_drawn, draws)
 
 
 def _compiled(*tensors: Tensor) -> None:
@@ -42,9 +35,9 @@ def _compiled(*tensors: Tensor) -> None:
 
 
 def _in_triton(*tensors: Tensor) -> None:
-    from gradus.training.batched import draw_kernel
+    from gradus.training.batched import gpu_buffer
 
-    draw_kernel.draw_in_turn(*tensors)
+    gpu_buffer.draw_in_turn(*tensors)
 
 
 _library = torch.library.Library("gradus", "FRAGMENT")

@@ -76,18 +76,22 @@ class BatchedLevelStream:
     def first_levels(self, num_envs: int) -> Tensor:
         """Start a rollout. Returns a level for each environment."""
         seeds = splitmix64(self._levels.generator.seed(), self._num_steps * num_envs)
-        self._seeds = seeds.view(-1, self._num_steps, num_envs).transpose(0, 1).flatten(1)
+        self._seeds = seeds.view(-1, self._num_steps, num_envs)
         return self._levels.sample(num_envs)
 
-    def next_levels(self, step: int, done: Tensor) -> tuple[Subset, Tensor | None]:
-        """Give every environment that is `done` a new level."""
-        envs = Subset(done.flatten())
-        return envs, None if envs.is_empty else self._levels.scatter(envs.take(self._seeds[step]))
+    def on_offer(self) -> Tensor:
+        """A level for each environment after each step."""
+        runs, steps, envs = self._seeds.shape
+        rows = torch.arange(steps * envs, device=self._seeds.device).view(steps, 1, envs)
+        self._rows = rows.repeat(1, runs, 1)
+        return self._levels.scatter(self._seeds.flatten()).unflatten(0, (runs, -1))
+
+    def choose(self, step: int, done: Tensor) -> tuple[Tensor, None]:
+        return self._rows[step], None
 
     def supply(self, run: int) -> Supply:
         """The seeds of one run's levels, for its compiled rollout."""
-        blueprint, runs = self._blueprint, len(self._levels.generator.state)
-        seeds = self._seeds.view(self._num_steps, runs, -1)[:, run].contiguous().numpy()
+        blueprint, seeds = self._blueprint, self._seeds[run].numpy()
         room = np.empty(blueprint.inner_cells + 2)
         return Supply(
             scattering=Scattering(seeds, blueprint.blocks, blueprint.variable_blocks, room)

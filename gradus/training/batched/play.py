@@ -1,16 +1,16 @@
 """Playing mazes in tensor operations, which is how the students of a batch do it on a GPU."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Protocol
 
 import torch
 from torch import Tensor
 
-from gradus.algos.masks import Subset
 from gradus.algos.progress import report_progress
 from gradus.envs.contract import Observation
 from gradus.envs.grid.mazes.batched import BatchedMazes
+from gradus.envs.grid.mazes.edits import face
 from gradus.models.batched import BatchedStudentNetwork, StudentMatrices
 from gradus.training.batched.rollout_kernel import Supply
 
@@ -18,11 +18,15 @@ from gradus.training.batched.rollout_kernel import Supply
 class NextLevels(Protocol):
     """Supplies the level that an environment plays after an episode has ended."""
 
-    def next_levels(self, step: int, done: Tensor) -> tuple[Subset, Tensor | None]:
-        """Choose which of the environments that are `done`, [runs, envs], get another level.
+    def on_offer(self) -> Tensor:
+        """All the levels that a rollout could be given, [runs, count, side, side]."""
+
+    def choose(self, step: int, done: Tensor) -> tuple[Tensor, Tensor | None]:
+        """Choose a level for each of the environments that are `done`, [runs, envs].
 
         Returns:
-            Those environments, as a subset of [runs * envs], and their levels if there are any.
+            Its index among those on offer, or -1 to repeat the last level, and the direction in
+            which the agent starts there, unless that is the level's own.
         """
 
     def supply(self, run: int) -> Supply:
@@ -31,7 +35,7 @@ class NextLevels(Protocol):
 
 @dataclass(frozen=True, kw_only=True)
 class Played:
-    """The steps of a rollout, each [runs, steps, envs, ...], or a part of them without one axis."""
+    """The steps of a rollout, each [runs, steps, envs, ...], or those of one run."""
 
     observation: Observation
     outputs: Tensor  # The logits, followed by the value.
@@ -43,15 +47,15 @@ class Played:
     cells: Tensor
 
     @staticmethod
-    def stack(parts: Sequence["Played"], dim: int) -> "Played":
-        """Join single runs, or single steps, along a new axis."""
+    def of_runs(parts: Sequence["Played"]) -> "Played":
+        """Join the rollouts of single runs."""
+        observation = _stacked([part.observation for part in parts], dim=0)
+        return Played(observation=observation, **_stacked([vars(part) for part in parts], dim=0))
 
-        def stacked(fields: Sequence[dict[str, Tensor]]) -> dict[str, Tensor]:
-            names = [name for name in fields[0] if name != "observation"]
-            return {name: torch.stack([each[name] for each in fields], dim) for name in names}
 
-        observation = stacked([part.observation for part in parts])
-        return Played(observation=observation, **stacked([vars(part) for part in parts]))
+def _stacked(parts: Sequence[dict[str, Tensor]], dim: int) -> dict[str, Tensor]:
+    names = [name for name in parts[0] if name != "observation"]
+    return {name: torch.stack([part[name] for part in parts], dim) for name in names}
 
 
 class Player(Protocol):
@@ -88,11 +92,37 @@ def sample_action(logits: Tensor, noise: Tensor) -> Tensor:
     return (cumulative[:-1] <= noise).sum(dim=0)
 
 
+@dataclass(frozen=True, kw_only=True)
+class Scene:
+    """What stays the same during a rollout. Each run has its first levels, then those on offer."""
+
+    matrices: StudentMatrices
+    cells: Tensor  # [runs * levels, area + 2]
+    starts: Tensor  # The pose in which the agent is drawn, [runs * levels].
+
+
+@dataclass(frozen=True, kw_only=True)
+class Moment:
+    """One step of every environment, each [runs, envs, ...]."""
+
+    level: Tensor  # Its row in the scene.
+    start: Tensor  # The pose in which the episode began.
+    pose: Tensor
+    hidden: Tensor
+    cell: Tensor
+    outputs: Tensor
+    action: Tensor
+    moved: Tensor  # The pose to which the action led.
+    solved: Tensor
+    time: Tensor
+    done: Tensor
+
+
 class PlainPlayer:
     """A `Player` that steps every environment of every run together, with fixed shapes."""
 
     def __init__(self, mazes: BatchedMazes, network: BatchedStudentNetwork) -> None:
-        self._mazes, self._network = mazes, network
+        self.mazes, self._network = mazes, network
 
     def collect(
         self,
@@ -104,69 +134,100 @@ class PlainPlayer:
         *,
         cut_at_time_limits: bool,
     ) -> Played:
+        scene = self._scene(weights, torch.cat([levels, then.on_offer()], 1) if then else levels)
+        moments = self._moments(scene, levels.shape[:2], noise.unbind(dim=1), then)
+        steps = Moment(**_stacked([vars(moment) for moment in moments], dim=1))
+        cells = face(scene.cells[steps.level][..., None], steps.start & 3)[..., 0]
+
         last = noise.shape[1] - 1
-        first_cut = min(self._mazes.blueprint.time_limit - 1, last) if cut_at_time_limits else last
-        with torch.inference_mode():
-            steps = list(self._steps(weights, levels, noise.unbind(dim=1), then, first_cut))
-        played = Played.stack(steps, dim=1)
-        before_cuts = played.outputs[:, 1 : first_cut + 1, :, -1]
-        next_value = torch.cat([before_cuts, played.next_value[:, first_cut:]], dim=1)
-        return replace(played, next_value=next_value)
+        first_cut = min(self.mazes.blueprint.time_limit - 1, last) if cut_at_time_limits else last
+        cut = (
+            x[:, first_cut:].flatten(1, 2) for x in (cells, steps.moved, steps.hidden, steps.cell)
+        )
+        at_cuts = self._act(scene, *cut)[0][..., -1].unflatten(1, (-1, noise.shape[2]))
+        return Played(
+            observation=self._observe(cells, steps.pose),
+            next_value=torch.cat([steps.outputs[:, 1 : first_cut + 1, :, -1], at_cuts], dim=1),
+            cells=cells,
+            **{x: getattr(steps, x) for x in ("outputs", "action", "solved", "done", "time")},
+        )
 
     def count_outcomes(self, weights: Tensor, levels: Tensor, noise: Iterable[Tensor]) -> Tensor:
         counts = weights.new_zeros(3, *levels.shape[:2])
-        for step in self._steps(weights, levels, (x for part in noise for x in part.unbind(dim=1))):
+        of_steps = (x for part in noise for x in part.unbind(dim=1))
+        for step in self._moments(self._scene(weights, levels), levels.shape[:2], of_steps, None):
             report_progress("steps played", step.done.numel())
             counts += torch.stack([step.solved, step.done, step.solved * step.time])
         return counts
 
-    def _steps(
+    def step(
         self,
-        weights: Tensor,
-        levels: Tensor,
-        noise: Iterable[Tensor],
-        then: NextLevels | None = None,
-        first_cut: int | None = None,
-    ) -> Iterator[Played]:
-        """Play one step for each entry of `noise`. From `first_cut` on, also value where it led."""
-        mazes, shape = self._mazes, levels.shape[:2]
-        matrices = self._network.matrices(weights)
-        cells, start = mazes.load(levels.flatten(0, 1))
-        pose, time = start.clone(), torch.zeros_like(start)
-        hidden, cell = weights.new_zeros(2, *shape, self._network.units)
-        for number, step_noise in enumerate(noise):
-            observation, outputs, hidden, cell = self._act(matrices, cells, pose, hidden, cell)
-            action = sample_action(outputs[..., :-1], step_noise)
-            pose, solved = mazes.step(cells, pose, action.flatten())
-            time = time + 1
-            done = solved | (time >= mazes.blueprint.time_limit)
-            next_value = outputs[..., -1]  # Before `first_cut`, it only holds the place.
-            if first_cut is not None and number >= first_cut:
-                next_value = self._act(matrices, cells, pose, hidden, cell)[1][..., -1]
-            yield Played(
-                observation=observation,
-                outputs=outputs,
-                action=action,
-                solved=solved.view(shape),
-                done=done.view(shape),
-                time=time.view(shape),
-                cells=cells.view(*shape, -1),
-                next_value=next_value,
+        scene: Scene,
+        last: Moment,
+        noise: Tensor,
+        offered: Tensor | None,
+        direction: Tensor | None,
+    ) -> Moment:
+        """Begin an episode where the `last` one ended, as `NextLevels.choose` said, and act."""
+        level, start, (runs, envs) = last.level, last.start, noise.shape
+        if offered is not None:
+            changes, count = last.done & (offered >= 0), len(scene.cells) // runs
+            level = torch.where(changes, level // count * count + envs + offered, level)
+            drawn = scene.starts[level]
+            start = torch.where(
+                changes, drawn if direction is None else drawn & ~3 | direction, start
             )
+        cells, pose = scene.cells[level], torch.where(last.done, start, last.moved)
+        state = (x.masked_fill(last.done[..., None], 0) for x in (last.hidden, last.cell))
+        outputs, hidden, cell = self._act(scene, cells, pose, *state)
+        action = sample_action(outputs[..., :-1], noise)
+        moved, solved = self.mazes.step(cells.flatten(0, 1), pose.flatten(), action.flatten())
+        solved, time = solved.view_as(pose), last.time.masked_fill(last.done, 0) + 1
+        return Moment(
+            level=level,
+            start=start,
+            pose=pose,
+            hidden=hidden,
+            cell=cell,
+            outputs=outputs,
+            action=action,
+            moved=moved.view_as(pose),
+            solved=solved,
+            time=time,
+            done=solved | (time >= self.mazes.blueprint.time_limit),
+        )
 
-            if then is not None:
-                envs, new_levels = then.next_levels(number, done.view(shape))
-                if new_levels is not None:
-                    cells = cells.clone()  # The step that was just yielded keeps the old ones.
-                    for target, new in zip((cells, start), mazes.load(new_levels), strict=True):
-                        envs.put(target, new)
-            pose, time = torch.where(done, start, pose), time.masked_fill(done, 0)
-            goes_on = (~done).view(*shape, 1).float()
-            hidden, cell = hidden.mul_(goes_on), cell.mul_(goes_on)
+    def _scene(self, weights: Tensor, levels: Tensor) -> Scene:
+        cells, starts = self.mazes.load(levels.flatten(0, 1))
+        return Scene(matrices=self._network.matrices(weights), cells=cells, starts=starts)
+
+    def _moments(
+        self, scene: Scene, shape: Sequence[int], noise: Iterable[Tensor], then: NextLevels | None
+    ) -> Iterator[Moment]:
+        """Play one step for each entry of `noise`, from the first levels of the scene."""
+        (runs, envs), matrices = shape, scene.matrices
+        level = torch.arange(len(scene.cells), device=scene.cells.device).view(runs, -1)[:, :envs]
+        start, zero = scene.starts[level].contiguous(), level.new_zeros(runs, envs)
+        state = matrices.gates.new_zeros(runs, envs, self._network.units)
+        moment = Moment(
+            level=level.contiguous(),
+            outputs=state.new_zeros(runs, envs, matrices.output.shape[2]),
+            **dict.fromkeys(("start", "pose", "moved"), start),
+            **dict.fromkeys(("hidden", "cell"), state),
+            **dict.fromkeys(("action", "time"), zero),
+            **dict.fromkeys(("solved", "done"), zero.bool()),
+        )
+        chosen: tuple[Tensor | None, Tensor | None] = (None, None)
+        for number, step_noise in enumerate(noise):
+            moment = self.step(scene, moment, step_noise, *chosen)
+            chosen = then.choose(number, moment.done) if then else chosen
+            yield moment
 
     def _act(
-        self, matrices: StudentMatrices, cells: Tensor, pose: Tensor, hidden: Tensor, cell: Tensor
-    ) -> tuple[Observation, Tensor, Tensor, Tensor]:
-        seen = self._mazes.observe(cells, pose)
-        observation = {key: part.unflatten(0, hidden.shape[:2]) for key, part in seen.items()}
-        return observation, *self._network.act(matrices, observation, hidden, cell)
+        self, scene: Scene, cells: Tensor, pose: Tensor, hidden: Tensor, cell: Tensor
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        return self._network.act(scene.matrices, self._observe(cells, pose), hidden, cell)
+
+    def _observe(self, cells: Tensor, pose: Tensor) -> Observation:
+        seen = self.mazes.observe(cells.flatten(0, -2), pose.flatten())
+        return {key: part.unflatten(0, pose.shape) for key, part in seen.items()}

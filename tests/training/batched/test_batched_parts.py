@@ -7,6 +7,7 @@ import sys
 import numpy as np
 import pytest
 import torch
+from batches import METHODS
 from runs import ROOT
 from scipy.stats import chisquare, ks_2samp
 
@@ -14,6 +15,7 @@ from gradus.algos.batched_ppo import batched_gae
 from gradus.algos.masks import when
 from gradus.algos.random_streams import RandomStreams, splitmix64
 from gradus.algos.returns import gae
+from gradus.config.batch import BatchConfig
 from gradus.envs.config import EnvConfig
 from gradus.envs.families import make_task
 from gradus.envs.grid.cells import GOAL, is_agent
@@ -21,6 +23,7 @@ from gradus.envs.grid.mazes.batched import optimal_returns
 from gradus.kernels import compiling
 from gradus.methods.parts.random_levels import RandomLevels
 from gradus.models.lstm_scan import lstm_scan, with_doubled_cell_gate
+from gradus.training.batched.engine import tensor_cores
 from gradus.training.batched.levels import BatchedEditor, BatchedLevelGenerator
 
 CPU = torch.device("cpu")
@@ -116,8 +119,31 @@ def test_each_kernel_equals_its_plain_version_and_compiles_for_an_h100(check, tm
 
 
 @pytest.mark.gpu
-def test_each_kernel_equals_its_plain_version_on_the_gpu():
+@pytest.mark.parametrize(("precision", "tolerance"), [("float32", 2e-5), ("auto", 1e-2)])
+def test_the_lstms_kernels_equal_the_plain_scan_on_the_gpu(precision, tolerance):
     import kernel_checks
 
-    kernel_checks.check_lstm("cuda", 2e-2)  # Its products are in TF32.
+    # The programs of the last shape cannot all run at once.
+    shapes = (*kernel_checks.AWKWARD_LSTMS, (9, 2, 8, 300), (256, 4, 32, 256), (32, 80, 32, 256))
+    with tensor_cores(BatchConfig(precision=precision)):
+        kernel_checks.check_lstm("cuda", tolerance, shapes)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize(("precision", "tolerance"), [("float32", 2e-5), ("auto", 1e-2)])
+@pytest.mark.parametrize("case", range(4))
+def test_the_fused_step_equals_the_plain_one_on_the_gpu(case, precision, tolerance):
+    import kernel_checks
+
+    flags = (*kernel_checks.ROLLOUTS, f"{METHODS['plr']} {kernel_checks.PUBLISHED}")[case]
+    with tensor_cores(BatchConfig(precision=precision)):
+        kernel_checks.check_steps("cuda", tolerance, [flags], steps=200)
+
+
+@pytest.mark.gpu
+def test_the_buffers_kernels_equal_their_plain_versions_on_the_gpu():
+    import kernel_checks
+
     kernel_checks.check_draws("cuda")
+    for capacity in (11, 4000):
+        kernel_checks.check_admissions("cuda", capacity)

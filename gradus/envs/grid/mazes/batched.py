@@ -40,20 +40,19 @@ class BatchedMazes:
         palette = torch.tensor([(*cell[:3], 0) for cell in looks], dtype=torch.uint8)
         self._palette = palette.view(torch.int32).flatten().to(device)
 
+    def lookup_tables(self) -> dict[str, Tensor]:
+        """The tables that `MazeTables` describes, with a word for each entry of the palette."""
+        tables = {"window": self._view.window, "front": self._front[:, 0], "palette": self._palette}
+        if isinstance(self._view, OccludedView):
+            tables |= {"visible": self._view.visible, "passed_on": self._view.passed_on}
+        return tables | {"moves": self._moves.view(-1, 4)}
+
     def tables(self) -> compiled.MazeTables:
         """The lookup tables, as the compiled simulator takes them."""
-        visible, passed_on = np.zeros((0, 0), np.uint8), np.zeros(0, np.int32)
-        if isinstance(self._view, OccludedView):
-            visible, passed_on = self._view.visible.numpy(), self._view.passed_on.numpy()
-        return compiled.MazeTables(
-            window=self._view.window.numpy(),
-            front=self._front[:, 0].numpy(),
-            moves=self._moves.view(-1, 4).numpy(),
-            palette=self._palette.view(torch.uint8).view(-1, 4).numpy(),
-            visible=visible,
-            passed_on=passed_on,
-            time_limit=self.blueprint.time_limit,
-        )
+        arrays = {"visible": np.zeros((0, 0), np.uint8), "passed_on": np.zeros(0, np.int32)}
+        arrays |= {name: table.numpy() for name, table in self.lookup_tables().items()}
+        arrays["palette"] = arrays["palette"].view(np.uint8).reshape(-1, 4)
+        return compiled.MazeTables(**arrays, time_limit=self.blueprint.time_limit)
 
     def load(self, levels: Tensor) -> tuple[Tensor, Tensor]:
         """Convert levels [mazes, side, side] to cells in `Geometry`'s layout, and start poses."""
