@@ -28,27 +28,39 @@ ITERATIONS = 40
 
 def run() -> Iterator[Row]:
     for runs, target in ((32, "1x, and 2M steps/s"), (1, "1x")):
-        yield compare(runs, ITERATIONS, torch.device("cuda"), target)
+        yield from compare(runs, ITERATIONS, torch.device("cuda"), target)
 
 
-def compare(runs: int, iterations: int, device: torch.device, target: str = "") -> Row:
+def compare(runs: int, iterations: int, device: torch.device, target: str = "") -> Iterator[Row]:
     """Time so many iterations of so many runs on each side, after one that warms up.
 
-    Our side is whole runs, with the logs and checkpoints that they have by default.
+    Our side is whole runs, with their logs and checkpoints. JaxUED's logs nothing.
     """
+    steps, peer = runs * iterations * settings_of(ROBUST_PLR).loop.rollout_size, None
+    if "JAXUED_PYTHON" in os.environ:
+        driver = Path(__file__).with_name("time_jaxued.py")
+        command = [os.environ["JAXUED_PYTHON"], driver, os.environ["JAXUED_EXAMPLE"], runs]
+        printed = subprocess.check_output([*map(str, command), str(iterations)], text=True)
+        peer = float(printed.split()[-1])
+    for logged, interval in (("every iteration", 1), (f"every {iterations}th", iterations)):
+        what, ours = (
+            f"{runs} x Robust PLR, logged {logged}",
+            _seconds(runs, iterations, interval, device),
+        )
+        if peer is None:
+            yield Row(what, f"{steps / ours:,.0f} steps/s", "JaxUED was not given", "", target)
+        else:
+            yield rates(f"{what}, against JaxUED", steps, ours, peer, target)
+
+
+def _seconds(runs: int, iterations: int, log_interval: int, device: torch.device) -> float:
+    """The time between two rows of a run's log. It leaves out the start, the end and all tests."""
     size = settings_of(ROBUST_PLR).loop.rollout_size
-    steps, what = runs * iterations * size, f"{runs} x Robust PLR"
     with tempfile.TemporaryDirectory() as folder:
-        # The last iteration ends with a test, so it is not timed either.
         flags = f"{ROBUST_PLR} --num_env_steps={(iterations + 2) * size} --device={device}"
-        flags += f" --log_dir={folder}"
-        list(train_command(f"{flags} --batched --num_runs={runs} --xpid=run".split()))
-        times = pd.read_csv(Path(folder, "run_0", "logs.csv"))["_time"]
-    ours = times[iterations] - times[0]
+        flags += f" --log_interval={log_interval} --weight_log_interval={log_interval}"
+        flags += f" --test_interval=0 --log_dir={folder} --batched --num_runs={runs} --xpid=run"
+        list(train_command(flags.split()))
+        log = pd.read_csv(Path(folder, f"run_{runs - 1}", "logs.csv"), index_col="updates")
     torch.cuda.empty_cache()
-    if "JAXUED_PYTHON" not in os.environ:
-        return Row(what, f"{steps / ours:,.0f} steps/s", "JaxUED was not given", "", target)
-    driver = Path(__file__).with_name("time_jaxued.py")
-    command = [os.environ["JAXUED_PYTHON"], driver, os.environ["JAXUED_EXAMPLE"]]
-    printed = subprocess.check_output([*map(str, command), str(runs), str(iterations)], text=True)
-    return rates(f"{what}, against JaxUED", steps, ours, float(printed.split()[-1]), target)
+    return log["_time"][iterations + 1] - log["_time"][1]

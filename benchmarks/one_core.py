@@ -50,7 +50,7 @@ def run() -> Iterator[Row]:
             "25_blocks/dr in float32", "25_blocks/dr", sides, 1, 5, "--precision=float32"
         )
         yield _starts(sides)
-        yield batched_gpu.compare(1, 20, torch.device("cpu"))
+        yield from batched_gpu.compare(1, 20, torch.device("cpu"))
 
 
 def _compare(

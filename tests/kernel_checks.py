@@ -10,7 +10,8 @@ from batches import METHODS, batch_of
 from gradus.algos.masks import when
 from gradus.config.batch import BatchConfig
 from gradus.kernels import compiling
-from gradus.models import lstm_kernels, lstm_scan
+from gradus.models import lstm_kernels
+from gradus.models.lstm_scan import plain_scan
 from gradus.training.batched import buffer, buffer_kernels, gpu_buffer
 from gradus.training.batched.engine import tensor_cores
 from gradus.training.batched.fused_play import FusedPlayer
@@ -28,21 +29,16 @@ ROLLOUTS = (
 def check_lstm(device, tolerance, shapes=AWKWARD_LSTMS):
     generator = torch.Generator().manual_seed(0)
     for steps, runs, envs, units in shapes:
-        gates = torch.randn(runs, steps, envs, 4 * units, generator=generator).transpose(0, 1)
-        weight = torch.randn(runs, units, 4 * units, generator=generator) / units**0.5
-        keep = (torch.rand(steps, runs, envs, generator=generator) > 0.3).float()
+        weight = torch.randn(runs, 16 + units, 4 * units, generator=generator) / units**0.5
+        features = torch.randn(runs, steps, envs, 16, generator=generator)
+        keep = (torch.rand(runs, steps, envs, generator=generator) > 0.1).to(device)
         # Real gradients are about this small.
-        given = 1e-8 * torch.randn(steps, runs, envs, units, generator=generator)
+        given = 1e-8 * torch.randn(runs, steps, envs, units, generator=generator)
         results = []
-        for forward, backward, dtype in (
-            (lstm_scan.plain_forward, lstm_scan.plain_backward, torch.float64),
-            (lstm_kernels.forward, lstm_kernels.backward, torch.float32),
-        ):
-            own, w, k, grad = (x.to(device, dtype, copy=True) for x in (gates, weight, keep, given))
-            hidden, cells, weight_grad = torch.nan * grad, torch.nan * grad, 0 * w
-            forward(own, w, k, hidden, cells)
-            backward(own, w, k, hidden, cells, grad, weight_grad)
-            results.append((hidden, cells, own, weight_grad))
+        for scan, dtype in ((plain_scan, torch.float64), (lstm_kernels.scan, torch.float32)):
+            inputs = [x.to(device, dtype).requires_grad_() for x in (weight, features)]
+            hidden = scan(*inputs, keep)
+            results.append((hidden, *torch.autograd.grad(hidden, inputs, given.to(hidden))))
         for plain, fused in zip(*results, strict=True):
             assert (fused - plain).abs().max() <= tolerance * plain.abs().max()
 
@@ -134,7 +130,7 @@ def check_steps(device, tolerance, rollouts=ROLLOUTS, steps=4):
 def _stepping_by(step):
     with (
         patch.object(compiling, "runs_on", lambda device: False),
-        patch.object(PlainPlayer, "step", step),
+        patch("gradus.training.batched.assembly.PlainPlayer", FusedPlayer),
         patch.object(FusedPlayer, "step", step),
     ):
         yield
@@ -175,10 +171,8 @@ def compile_for_an_h100():
 
     plain_step, fused_step = PlainPlayer.step, FusedPlayer.step
     with patch.object(JITFunction, "run", compile_only), tensor_cores(BatchConfig()):
-        gates, state = torch.zeros(2, 4, 32, 1024), torch.zeros(2, 4, 32, 256)
-        tensors = (gates, torch.zeros(4, 256, 1024), state[..., 0], state, state)
-        lstm_kernels.forward(*tensors)
-        lstm_kernels.backward(*tensors, state, tensors[1])
+        weight, keep = torch.zeros(4, 416, 1024, requires_grad=True), torch.zeros(4, 1, 32) > 0
+        lstm_kernels.scan(weight, torch.zeros(4, 1, 32, 160), keep).sum().backward()
         chances, whole = torch.zeros(1, 4000).double(), torch.zeros(1, 100_000).long()
         gpu_buffer.draw_in_turn(chances[:, :32] > 0, chances, whole, whole, whole, whole)
         admitted = (chances[:, :32] > 0, chances, chances, whole, chances, whole, chances, chances)

@@ -20,7 +20,7 @@ from gradus.models.actor_critic import ActorCritic
 from gradus.models.designer import DesignerPolicy
 from gradus.models.distributions import Categorical
 from gradus.models.grid_encoders import MazeEncoder
-from gradus.models.lstm_scan import lstm_cell, lstm_scan, with_doubled_cell_gate
+from gradus.models.lstm_scan import lstm_cell, lstm_scan
 
 Observation = dict[str, Tensor]
 # From weights to the logits [runs, steps, envs, actions] and values [runs, steps, envs].
@@ -70,12 +70,12 @@ class StudentLayers(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class StudentMatrices:
-    """`StudentLayers` as [runs, inputs, outputs], scaled so that a sigmoid computes each tanh."""
+    """`StudentLayers` as [runs, inputs, outputs], with the features padded for tensor cores."""
 
     encoder: Tensor
     gates: Tensor  # From the features, followed by the hidden state.
-    hidden: Tensor
-    hidden_bias: Tensor
+    heads: Tensor
+    heads_bias: Tensor
     output: Tensor
     output_bias: Tensor
 
@@ -146,16 +146,15 @@ class BatchedStudentNetwork(BatchedNetwork):
     def matrices(self, weights: Tensor) -> StudentMatrices:
         """Rearrange weights [runs, parameters] for `act`. Gradients flow back through that."""
         layers = StudentLayers(*(layer.mT for layer in self.layers(weights)))
-        # The heads' tanh(z) is computed as 2 * sigmoid(2 * z) - 1, with the constants folded in.
+        padding = -layers.encoder.shape[2] % 16
+        from_features = F.pad(layers.input_gates, (0, 0, 0, padding))
         return StudentMatrices(
-            encoder=layers.encoder.contiguous(),
-            gates=with_doubled_cell_gate(
-                torch.cat([layers.input_gates, layers.recurrent_gates], 1)
-            ),
-            hidden=2 * layers.heads.contiguous(),
-            hidden_bias=2 * layers.heads_bias,
-            output=2 * layers.output.contiguous(),
-            output_bias=layers.output_bias - layers.output.sum(dim=1, keepdim=True),
+            encoder=F.pad(layers.encoder, (0, padding)).contiguous(),
+            gates=torch.cat([from_features, layers.recurrent_gates], dim=1).contiguous(),
+            heads=layers.heads.contiguous(),
+            heads_bias=layers.heads_bias,
+            output=layers.output.contiguous(),
+            output_bias=layers.output_bias,
         )
 
     def act(
@@ -167,21 +166,19 @@ class BatchedStudentNetwork(BatchedNetwork):
             The logits with the value appended, the LSTM's hidden state, and its cell state.
         """
         inputs = self._inputs(observation["image"].flatten(2), observation["direction"])
-        inputs = torch.cat([torch.bmm(inputs, matrices.encoder).relu_(), hidden], dim=2)
-        hidden, cell = lstm_cell(torch.bmm(inputs, matrices.gates), cell)
+        features = torch.bmm(inputs, matrices.encoder).relu_()
+        hidden, cell = lstm_cell(matrices.gates, features, hidden, cell)
         return _heads(matrices, hidden), hidden, cell
 
     def predictor(self, observation: Observation, done: Tensor) -> Predictor:
-        keep = F.pad(~done[:, :-1], (0, 0, 1, 0)).transpose(0, 1).float().contiguous()
+        keep = F.pad(~done[:, :-1], (0, 0, 1, 0))
         inputs = self._inputs(observation["image"].flatten(3), observation["direction"])
 
         def predict(weights: Tensor) -> tuple[Tensor, Tensor]:
             matrices = self.matrices(weights)
-            features = torch.bmm(inputs.flatten(1, 2), matrices.encoder).relu()
-            from_features, recurrent = matrices.gates.split([features.shape[2], self.units], dim=1)
-            gates = torch.bmm(features, from_features).view(*done.shape, -1).transpose(0, 1)
-            hidden = lstm_scan(gates, recurrent, keep)
-            outputs = _heads(matrices, hidden.transpose(0, 1).flatten(1, 2)).view(*done.shape, -1)
+            features = torch.bmm(inputs.flatten(1, 2), matrices.encoder).relu_()
+            hidden = lstm_scan(matrices.gates, features.view(*done.shape, -1), keep)
+            outputs = _heads(matrices, hidden.flatten(1, 2)).view(*done.shape, -1)
             return outputs[..., :-1], outputs[..., -1]
 
         return predict
@@ -191,7 +188,7 @@ class BatchedStudentNetwork(BatchedNetwork):
 
 
 def _heads(matrices: StudentMatrices, hidden: Tensor) -> Tensor:
-    layer = torch.baddbmm(matrices.hidden_bias, hidden, matrices.hidden).sigmoid_()
+    layer = torch.baddbmm(matrices.heads_bias, hidden, matrices.heads).tanh_()
     return torch.baddbmm(matrices.output_bias, layer, matrices.output)
 
 

@@ -12,6 +12,7 @@ from gradus.envs.contract import SolvedTask, Task, success_test, successes
 from gradus.level_replay import LevelSampler, Steps
 from gradus.level_replay.episodes import Array
 from gradus.level_replay.scores import LevelScores
+from gradus.level_replay.transforms import ranks
 from gradus.methods.contract import Metrics
 from gradus.methods.parts.level_buffer import LevelBuffer, level_ids
 from gradus.paired.student import TrainingBatch
@@ -105,10 +106,8 @@ def regret_metrics(scores: LevelScores | None, steps: Steps) -> Metrics:
     regret = np.bincount(group, gaps) / np.bincount(group)
     _, ours, theirs = np.intersect1d(levels, scores.level, return_indices=True)
     pair = regret[ours].round(6), scores.score[theirs].round(6)
-    from scipy.stats import spearmanr  # Importing it would add a second to every start.
-
     varies = len(ours) > 2 and all(np.ptp(values) > 0 for values in pair)
     return {
         "exact_regret": float(regret.mean()),
-        "regret_correlation": float(spearmanr(*pair)[0]) if varies else None,
+        "regret_correlation": float(np.corrcoef(*map(ranks, pair))[0, 1]) if varies else None,
     }

@@ -109,29 +109,32 @@ class Batch:
             for run in range(runs)
         ]
 
-    def diagnostics(self, iteration: Iteration, run: int) -> Metrics:
-        """The metrics that are computed on the host, and so only when a row is logged."""
-        rollout: Any = iteration.rollout
-        done, metrics = rollout.done[run].cpu(), {}
+    def diagnostics(self, iteration: Iteration) -> list[Metrics]:
+        """Each run's metrics that are computed on the host, and so only when a row is logged."""
         raw: Any = iteration.metrics
+        of_runs: list[dict[str, Any]] = [{} for _ in self.active]
         for name in filter(lambda name: name.endswith("action_complexity"), raw):
-            action, ends = raw[name][run].cpu()
-            if not action.isnan().any():
-                metrics[name] = action_complexity(action=action.long(), done=ends.bool())
-        if SCORE_OF_LEVEL in iteration.metrics and done.any():
-            at_ends: Any = {name: raw[name] for name in (SCORE_OF_LEVEL, LEVEL_IDS)}
-            at_ends |= {"level": rollout.level, "return": rollout.return_so_far}
-            at_ends = {name: tensor[run].cpu()[done] for name, tensor in at_ends.items()}
-            ids, first = np.unique(at_ends[LEVEL_IDS].numpy(), return_index=True)
+            for metrics, (action, ends) in zip(of_runs, raw[name].cpu(), strict=True):
+                if not action.isnan().any():
+                    metrics[name] = action_complexity(action=action.long(), done=ends.bool())
+        if SCORE_OF_LEVEL not in raw:
+            return [*of_runs]
+        rollout = iteration.rollout
+        at_ends = rollout.done.nonzero(as_tuple=True)
+        optimal = self.task.optimal_returns(rollout.level[at_ends].cpu())
+        columns = [x[at_ends] for x in (raw[LEVEL_IDS], raw[SCORE_OF_LEVEL], rollout.return_so_far)]
+        bounds = rollout.done.sum(dim=(1, 2)).cumsum(dim=0)[:-1].tolist()
+        parts = (np.split(column.cpu().numpy(), bounds) for column in (*columns, optimal))
+        for metrics, ids, score, achieved, best in zip(of_runs, *parts, strict=True):
+            distinct, first = np.unique(ids, return_index=True)
             steps = Steps(
-                level=at_ends[LEVEL_IDS][None].numpy(),
-                done=np.ones((1, int(done.sum())), dtype=bool),
-                episode_return=at_ends["return"][None].numpy(),
-                optimal_return=self.task.optimal_returns(at_ends["level"])[None].numpy(),
+                level=ids[None],
+                done=np.ones((1, len(ids)), dtype=bool),
+                episode_return=achieved[None],
+                optimal_return=best[None],
             )
-            scores = LevelScores(level=ids, score=at_ends[SCORE_OF_LEVEL].numpy()[first])
-            metrics |= regret_metrics(scores, steps)
-        return metrics
+            metrics |= regret_metrics(LevelScores(level=distinct, score=score[first]), steps)
+        return [*of_runs]
 
     @cached_property
     def buffer_contents(self) -> tuple[Tensor, list[int], Tensor]:

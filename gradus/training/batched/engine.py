@@ -35,6 +35,7 @@ class MazeEngine:
         self.device, self._batch = device, Batch(runs, device)
         self.trainees = [self._trainee(settings, index) for index, settings in enumerate(runs)]
         self._last: Iteration | None = None
+        self._diagnostics: list[Metrics] = []  # Of the last iteration, once a run has asked.
 
     def _trainee(self, settings: Settings, index: int) -> Trainee:
         view = RunView(self._batch, index)
@@ -49,14 +50,15 @@ class MazeEngine:
             learner.set_progress(index, progress)
 
     def iterate(self) -> Sequence[Iteration | None]:
-        self._last = None  # Free the rollouts before the next ones are made.
+        self._last, self._diagnostics = None, []  # Free the rollouts before the next ones are made.
         self._last = self._batch.iterate()
         of_runs = zip(self._batch.split(self._last), self._batch.diverged(), strict=True)
         return [None if diverged else iteration for iteration, diverged in of_runs]
 
     def diagnostics(self, index: int) -> Metrics:
         assert self._last is not None
-        return self._batch.diagnostics(self._last, index)
+        self._diagnostics = self._diagnostics or self._batch.diagnostics(self._last)
+        return self._diagnostics[index]
 
     def retire(self, index: int) -> None:
         self._batch.active[index] = False

@@ -9,17 +9,16 @@ from torch import Tensor
 
 from gradus.envs.grid.cells import GOAL, UNSEEN, WALL
 from gradus.envs.grid.rules import Action, Motion
-from gradus.models.lstm_kernels import load_gates, may_round, tanh
+from gradus.models.lstm_kernels import inner_tile, load_gates, rounded_to, tanh
 from gradus.training.batched.play import Moment, PlainPlayer, Scene
 
 _ENVS, _TILE = tl.constexpr(16), tl.constexpr(64)  # Of a program's environments and columns.
 _GOAL, _UNSEEN, _WALL = (tl.constexpr(code) for code in (GOAL, UNSEEN, WALL))
 _FORWARD, _STAY = tl.constexpr(int(Action.FORWARD)), tl.constexpr(int(Motion.STAY))
-UNIT_TILE = 256
 _ACTIONS = tl.constexpr(len(Action))
 
 
-@triton.jit  # type: ignore[untyped-decorator]
+@triton.jit
 def _environments(ENVS: tl.constexpr) -> Any:
     """Return this program's run, and the indices in [runs * envs] of its environments.
 
@@ -29,7 +28,7 @@ def _environments(ENVS: tl.constexpr) -> Any:
     return run, run * ENVS + tl.minimum(tl.program_id(1) * _ENVS + tl.arange(0, _ENVS), ENVS - 1)
 
 
-@triton.jit  # type: ignore[untyped-decorator]
+@triton.jit
 def look(
     cells: tl.tensor,
     starts: tl.tensor,
@@ -104,7 +103,7 @@ def look(
     tl.store(at, tl.where(total < 0, 0, total) + hidden, mask=is_input)
 
 
-@triton.jit  # type: ignore[untyped-decorator]
+@triton.jit
 def act(
     cells: tl.tensor,
     front: tl.tensor,
@@ -150,7 +149,7 @@ def act(
         own = gates + env[:, None] * 4 * UNITS + column
         input_gate, forget_gate, cell_gate, output_gate = load_gates(own, inside, UNITS)
         cell = tl.where(goes_on[:, None], tl.load(last_cell + state, mask=inside, other=0), 0)
-        cell = tl.sigmoid(forget_gate) * cell + tl.sigmoid(input_gate) * tanh(cell_gate / 2)
+        cell = tl.sigmoid(forget_gate) * cell + tl.sigmoid(input_gate) * tanh(cell_gate)
         tl.store(new_cell + state, cell, mask=inside)
         tl.store(new_hidden + state, tl.sigmoid(output_gate) * tanh(cell), mask=inside)
     # The state is read back. Otherwise Triton computes it once for each warp of the product.
@@ -173,7 +172,7 @@ def act(
             layer = tl.dot(hidden, weights, layer, input_precision=PRECISION)
         at = output + (run * HEADS + head[:, None]) * (_ACTIONS + 1) + slot
         weights = tl.load(at, mask=is_head[:, None], other=0)
-        outputs += tl.sum(tl.sigmoid(layer)[:, :, None] * weights[None, :, :], axis=1)
+        outputs += tl.sum(tanh(layer)[:, :, None] * weights[None, :, :], axis=1)
     tl.store(new_outputs + env[:, None] * (_ACTIONS + 1) + slot, outputs)
 
     logits = tl.where(slot < _ACTIONS, outputs, -float("inf"))
@@ -192,6 +191,11 @@ def act(
 class FusedPlayer(PlainPlayer):
     """A `PlainPlayer` whose step is two Triton kernels and one product."""
 
+    def scene(self, weights: Tensor, levels: Tensor) -> Scene:
+        scene = super().scene(weights, levels)
+        self._gates = scene.matrices.gates.to(rounded_to(torch.float16))
+        return scene
+
     def step(
         self,
         scene: Scene,
@@ -203,10 +207,13 @@ class FusedPlayer(PlainPlayer):
         tables, matrices = self.mazes.lookup_tables(), scene.matrices
         new = Moment(**{name: torch.empty_like(tensor) for name, tensor in vars(last).items()})
         (runs, envs, units), view = last.hidden.shape, self.mazes.view_shape[0]
-        inputs = last.hidden.new_empty(runs, envs, matrices.gates.shape[1])
+        inputs = self._gates.new_empty(runs, envs, self._gates.shape[1])
         grid = (runs, triton.cdiv(envs, _ENVS.value))
         sizes = {"ENVS": envs, "CELLS": scene.cells.shape[1], "UNITS": units}
-        options = {"PRECISION": "tf32" if may_round() else "ieee", "num_stages": 1}
+        options = {
+            "PRECISION": "ieee" if inputs.dtype == torch.float32 else "tf32",
+            "num_stages": 1,
+        }
         look[(*grid, triton.cdiv(inputs.shape[2], _TILE.value))](
             *(scene.cells, scene.starts),
             *map(tables.get, ("window", "palette", "visible", "passed_on")),
@@ -221,12 +228,12 @@ class FusedPlayer(PlainPlayer):
         )
         act[grid](
             *(scene.cells, tables["front"], tables["moves"]),
-            *(matrices.hidden, matrices.hidden_bias, matrices.output, matrices.output_bias),
-            *(torch.bmm(inputs, matrices.gates), noise, last.done, last.time, last.cell),
+            *(matrices.heads, matrices.heads_bias, matrices.output, matrices.output_bias),
+            *(torch.bmm(inputs, self._gates), noise, last.done, last.time, last.cell),
             *(new.level, new.pose, new.hidden, new.cell, new.outputs),
             *(new.action, new.moved, new.solved, new.time, new.done, noise.stride(0)),
-            UNIT_TILE=min(max(16, triton.next_power_of_2(units)), UNIT_TILE if may_round() else 32),
-            HEADS=matrices.hidden.shape[2],
+            UNIT_TILE=inner_tile(units),
+            HEADS=matrices.heads.shape[2],
             TIME_LIMIT=self.mazes.blueprint.time_limit,
             num_warps=8,
             **sizes | options,

@@ -8,7 +8,7 @@ LARGEST_BLOCK = 4096  # The time to compile the kernel grows quickly with its bl
 _ENV_BLOCK = 32
 
 
-@triton.jit  # type: ignore[untyped-decorator]
+@triton.jit
 def draw_kernel(
     wanted: tl.tensor,
     quantile: tl.tensor,
@@ -48,7 +48,7 @@ def draw_kernel(
     tl.store(draws + run, count)
 
 
-@triton.jit  # type: ignore[untyped-decorator]
+@triton.jit
 def _by_staleness(
     own: tl.tensor,
     filled: tl.tensor,
@@ -71,7 +71,7 @@ def _by_staleness(
     return tl.where(total == 0, (point * filled.to(tl.float64)).to(tl.int64), below)
 
 
-@triton.jit  # type: ignore[untyped-decorator]
+@triton.jit
 def admit_kernel(
     contends: tl.tensor,
     new_scores: tl.tensor,

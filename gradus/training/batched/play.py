@@ -49,13 +49,13 @@ class Played:
     @staticmethod
     def of_runs(parts: Sequence["Played"]) -> "Played":
         """Join the rollouts of single runs."""
-        observation = _stacked([part.observation for part in parts], dim=0)
-        return Played(observation=observation, **_stacked([vars(part) for part in parts], dim=0))
 
+        def stacked(fields: Sequence[dict[str, Tensor]]) -> dict[str, Tensor]:
+            names = [name for name in fields[0] if name != "observation"]
+            return {name: torch.stack([each[name] for each in fields]) for name in names}
 
-def _stacked(parts: Sequence[dict[str, Tensor]], dim: int) -> dict[str, Tensor]:
-    names = [name for name in parts[0] if name != "observation"]
-    return {name: torch.stack([part[name] for part in parts], dim) for name in names}
+        observation = stacked([part.observation for part in parts])
+        return Played(observation=observation, **stacked([vars(part) for part in parts]))
 
 
 class Player(Protocol):
@@ -134,28 +134,29 @@ class PlainPlayer:
         *,
         cut_at_time_limits: bool,
     ) -> Played:
-        scene = self._scene(weights, torch.cat([levels, then.on_offer()], 1) if then else levels)
-        moments = self._moments(scene, levels.shape[:2], noise.unbind(dim=1), then)
-        steps = Moment(**_stacked([vars(moment) for moment in moments], dim=1))
-        cells = face(scene.cells[steps.level][..., None], steps.start & 3)[..., 0]
+        scene = self.scene(weights, torch.cat([levels, then.on_offer()], 1) if then else levels)
+        moments = list(self._moments(scene, levels.shape[:2], noise.unbind(dim=1), then))
 
-        last = noise.shape[1] - 1
+        def recorded(name: str, first: int = 0) -> Tensor:
+            return torch.stack([getattr(moment, name) for moment in moments[first:]], dim=1)
+
+        cells = face(scene.cells[recorded("level")][..., None], recorded("start") & 3)[..., 0]
+        last, outputs = len(moments) - 1, recorded("outputs")
         first_cut = min(self.mazes.blueprint.time_limit - 1, last) if cut_at_time_limits else last
-        cut = (
-            x[:, first_cut:].flatten(1, 2) for x in (cells, steps.moved, steps.hidden, steps.cell)
-        )
-        at_cuts = self._act(scene, *cut)[0][..., -1].unflatten(1, (-1, noise.shape[2]))
+        cut = [cells[:, first_cut:], *(recorded(x, first_cut) for x in ("moved", "hidden", "cell"))]
+        at_cuts = self._act(scene, *(x.flatten(1, 2) for x in cut))[0][..., -1].view_as(cut[1])
         return Played(
-            observation=self._observe(cells, steps.pose),
-            next_value=torch.cat([steps.outputs[:, 1 : first_cut + 1, :, -1], at_cuts], dim=1),
+            observation=self._observe(cells, recorded("pose")),
+            outputs=outputs,
+            next_value=torch.cat([outputs[:, 1 : first_cut + 1, :, -1], at_cuts], dim=1),
             cells=cells,
-            **{x: getattr(steps, x) for x in ("outputs", "action", "solved", "done", "time")},
+            **{name: recorded(name) for name in ("action", "solved", "done", "time")},
         )
 
     def count_outcomes(self, weights: Tensor, levels: Tensor, noise: Iterable[Tensor]) -> Tensor:
         counts = weights.new_zeros(3, *levels.shape[:2])
         of_steps = (x for part in noise for x in part.unbind(dim=1))
-        for step in self._moments(self._scene(weights, levels), levels.shape[:2], of_steps, None):
+        for step in self._moments(self.scene(weights, levels), levels.shape[:2], of_steps, None):
             report_progress("steps played", step.done.numel())
             counts += torch.stack([step.solved, step.done, step.solved * step.time])
         return counts
@@ -197,7 +198,7 @@ class PlainPlayer:
             done=solved | (time >= self.mazes.blueprint.time_limit),
         )
 
-    def _scene(self, weights: Tensor, levels: Tensor) -> Scene:
+    def scene(self, weights: Tensor, levels: Tensor) -> Scene:
         cells, starts = self.mazes.load(levels.flatten(0, 1))
         return Scene(matrices=self._network.matrices(weights), cells=cells, starts=starts)
 

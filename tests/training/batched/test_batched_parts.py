@@ -22,7 +22,7 @@ from gradus.envs.grid.cells import GOAL, is_agent
 from gradus.envs.grid.mazes.batched import optimal_returns
 from gradus.kernels import compiling
 from gradus.methods.parts.random_levels import RandomLevels
-from gradus.models.lstm_scan import lstm_scan, with_doubled_cell_gate
+from gradus.models.lstm_scan import lstm_scan
 from gradus.training.batched.engine import tensor_cores
 from gradus.training.batched.levels import BatchedEditor, BatchedLevelGenerator
 
@@ -54,16 +54,16 @@ def test_gae_by_doubling_equals_the_recursion(steps):
 def test_the_plain_scan_equals_torchs_lstm_with_its_gradients():
     torch.manual_seed(0)
     cells = [torch.nn.LSTMCell(3, 4) for _ in range(2)]
-    x, keep, probe = torch.randn(6, 2, 5, 3), torch.rand(6, 2, 5) > 0.3, torch.randn(6, 2, 5, 4)
-    expected = torch.zeros(6, 2, 5, 4)
+    x, keep, probe = torch.randn(2, 6, 5, 3), torch.rand(2, 6, 5) > 0.3, torch.randn(2, 6, 5, 4)
+    expected = torch.zeros(2, 6, 5, 4)
     for run, cell in enumerate(cells):
         state = torch.zeros(2, 5, 4)
         for step in range(6):
-            state = cell(x[step, run], [part * keep[step, run, :, None] for part in state])
-            expected[step, run] = state[0]
-    inputs = [x[:, run] @ c.weight_ih.T + c.bias_ih + c.bias_hh for run, c in enumerate(cells)]
-    weight = torch.stack([cell.weight_hh.T for cell in cells])
-    ours = lstm_scan(*map(with_doubled_cell_gate, (torch.stack(inputs, 1), weight)), keep.float())
+            state = cell(x[run, step], [part * keep[run, step, :, None] for part in state])
+            expected[run, step] = state[0]
+    rows = [[c.weight_ih.T, (c.bias_ih + c.bias_hh)[None], c.weight_hh.T] for c in cells]
+    with_ones = torch.nn.functional.pad(x, (0, 1), value=1)
+    ours = lstm_scan(torch.stack([torch.cat(each) for each in rows]), with_ones, keep)
     parameters = [parameter for cell in cells for parameter in cell.parameters()]
     results = [(y, *torch.autograd.grad((y * probe).sum(), parameters)) for y in (ours, expected)]
     torch.testing.assert_close(*results)

@@ -198,7 +198,8 @@ def test_the_batched_adversary_learns_what_it_is_paid_for():
 @pytest.mark.gpu
 @pytest.mark.parametrize("name", ["accel", "repaired"])
 def test_a_batch_trains_and_resumes_on_the_gpu(tmp_path, name):
-    trained(tmp_path, 2, f"{METHODS[name]} --device cuda")
-    for folder in trained(tmp_path, 6, f"{METHODS[name]} --device cuda"):
+    flags = f"{METHODS[name]} {EARLY_REPLAYS} --device cuda"
+    trained(tmp_path, 2, flags)
+    for folder in trained(tmp_path, 6, flags):
         assert np.isfinite([float(row["mean_agent_return"]) for row in rows(folder)]).all()
         assert torch.tensor(state(folder)["buffer"]["size"]) > 0

@@ -2,7 +2,7 @@
 
 import pytest
 from robot_runs import run_robot
-from runs import METHODS, TINY_MAZE, appo, meta, run
+from runs import EARLY_REPLAYS, METHODS, TINY_MAZE, appo, meta, run
 
 from gradus.cli import train
 
@@ -15,7 +15,8 @@ def trained_on_the_gpu(folder):
 
 @pytest.mark.parametrize("name", METHODS)
 def test_curricula(tmp_path, name):
-    assert trained_on_the_gpu(run(tmp_path, 6, f"{METHODS[name]} --device cuda", TINY_MAZE))
+    flags = f"{METHODS[name]} {EARLY_REPLAYS} --device cuda"
+    assert trained_on_the_gpu(run(tmp_path, 6, flags, TINY_MAZE))
 
 
 @pytest.mark.parametrize("algo", ["sac", "td3", "ddpg"])

@@ -37,11 +37,12 @@ def fewest_actions_by_direction(cells: Tensor) -> Tensor:
 
 def _searched(cells: Tensor, directions: int) -> Tensor:
     # A frame of walls keeps the search inside a maze that has none of its own.
-    mazes = np.pad(cells.cpu().numpy(), ((0, 0), (1, 1), (1, 1)), constant_values=WALL)
+    mazes = np.full((len(cells), cells.shape[1] + 2, cells.shape[2] + 2), WALL, np.uint8)
+    mazes[:, 1:-1, 1:-1] = cells.cpu().numpy()
     area, height = mazes.shape[1] * mazes.shape[2], mazes.shape[2]
     found = np.empty((len(mazes), directions), np.int64)
     room = np.empty((2, area * directions), np.int64)
-    _search(mazes.reshape(len(mazes), area).astype(np.uint8), height, found, *room)
+    _search(mazes.reshape(len(mazes), area), height, found, *room)
     return torch.from_numpy(found).to(cells.device)
 
 
