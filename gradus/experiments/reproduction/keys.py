@@ -51,7 +51,7 @@ def _row(name: str, title: str) -> Row:
         published=None,
         baseline=None if name == "dr" else "dr",
         small=_SMALL,
-        small_trials=range(2),
+        small_trials=range(5),
         batched=False,
     )
 

@@ -77,7 +77,7 @@ def _with_60_blocks(name: str, title: str, mean: float, deviation: float, iqm: f
         published=Published(mean=mean, deviation=deviation, runs=5, interquartile_mean=iqm),
         baseline=None if name == "dr" else "60_blocks/dr",
         small=_SMALL | small,
-        small_trials=range(8, 16),  # The first eight seeds had a say in the budget.
+        small_trials=range(8, 13),  # The first eight seeds had a say in the budget.
     )
 
 
@@ -105,7 +105,23 @@ def _traced() -> Row:
         published=None,
         baseline=like.name,
         small={**like.small, **SMALL_TRANSITION_MODEL, "num_processes": 32},
-        small_trials=like.small_trials[:2],  # The general loop trains one run at a time.
+        batched=False,
+    )
+
+
+def _cenie() -> Row:
+    """CENIE, which mixes novelty into ACCEL's replay distribution."""
+    like = _with_60_blocks("accel", "ACCEL with CENIE", 0, 0, 0)
+    small = dict(like.small)
+    small["level_replay_secondary_strategy"] = small.pop("level_replay_strategy")
+    small["level_replay_secondary_temperature"] = small["level_replay_temperature"]
+    return replace(
+        like,
+        name="60_blocks/cenie",
+        grid="minigrid/60_blocks/cenie",
+        published=None,
+        baseline=like.name,
+        small=small,
         batched=False,
     )
 
@@ -130,5 +146,6 @@ MAZES = Paper(
         _beside_dr("sfl", "SFL"),
         _beside_dr("ncc", "NCC with exact regret"),
         _traced(),
+        _cenie(),
     ),
 )
