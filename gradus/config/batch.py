@@ -30,7 +30,7 @@ class BatchConfig:
     precision: Literal["auto", "float32"] = setting(
         "auto",
         "The precision of the batched loop's matrix products. auto takes the fastest "
-        "that the machine has: bfloat16 or int16 on a CPU, and TF32 on a GPU. Weights and sums "
-        "always keep full precision.",
+        "that the machine has: bfloat16 or int16 on a CPU, and TF32 or 16 bits on a GPU. Weights "
+        "and sums always keep full precision.",
         when=lambda own, run: own.batched,
     )

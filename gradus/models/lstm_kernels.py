@@ -206,7 +206,7 @@ def backward_steps(
 
 def scan(weight: Tensor, features: Tensor, keep: Tensor) -> Tensor:
     """Do what `lstm_scan.plain_scan` does."""
-    return _Scan.apply(weight, features, keep.contiguous())
+    return _Scan.apply(weight, features, keep.contiguous())  # type: ignore[no-untyped-call]
 
 
 class _Scan(torch.autograd.Function):

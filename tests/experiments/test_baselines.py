@@ -42,7 +42,7 @@ def trained(tmp_path_factory):
 
 
 def test_a_row_has_every_seeds_scores_and_curves_and_the_first_seeds_weights(trained):
-    row = trained / "shipped/60_blocks/dr"
+    row = trained / "shipped/small/60_blocks/dr"
     assert sorted(path.relative_to(row).as_posix() for path in row.glob("*/*")) == [
         *(f"60_blocks-dr_0/{name}" for name in ("logs.csv", "meta.json", "model.tar")),
         *(f"60_blocks-dr_1/{name}" for name in ("logs.csv", "meta.json")),
@@ -54,7 +54,7 @@ def test_a_row_has_every_seeds_scores_and_curves_and_the_first_seeds_weights(tra
 
 
 def test_the_table_has_the_seeds_of_both_machines(trained):
-    scores = pd.read_csv(trained / "shipped/60_blocks/dr/scores.csv", index_col="metric")
+    scores = pd.read_csv(trained / "shipped/small/60_blocks/dr/scores.csv", index_col="metric")
     mean = scores.loc[f"solved_rate:{MAZE}"].mean()
     line = next(x for x in (trained / "table.md").read_text().splitlines() if "DR, 60" in x)
     seeds, _, shown = (cell.split()[0] for cell in line.split("|")[2:5])
@@ -62,14 +62,16 @@ def test_the_table_has_the_seeds_of_both_machines(trained):
 
 
 def test_load_and_eval_give_the_first_seeds_agent_and_its_shipped_score(trained, tmp_path):
-    agent = gradus.load("baseline:60_blocks/dr")
+    agent = gradus.load("baseline:small/60_blocks/dr")
     assert (agent.steps, agent.settings["seed"]) == (2 * 32 * 128, 88)
-    argv = f"baseline:60_blocks/dr --env_names {MAZE} --num_episodes 20 --result_path {tmp_path}"
+    argv = (
+        f"baseline:small/60_blocks/dr --env_names {MAZE} --num_episodes 20 --result_path {tmp_path}"
+    )
     assert eval_command.main(argv.split()) == 0
-    shipped = pd.read_csv(trained / "shipped/60_blocks/dr/scores.csv")
+    shipped = pd.read_csv(trained / "shipped/small/60_blocks/dr/scores.csv")
     assert pd.read_csv(tmp_path / "60_blocks-dr_0.csv").equals(shipped[["metric", "0"]])
-    with pytest.raises(gradus.InputError, match="Use 25_blocks/dr, 60_blocks/dr"):
-        gradus.load("baseline:60_blocks/acel")
+    with pytest.raises(gradus.InputError, match="Use small/25_blocks/dr, small/60_blocks/dr"):
+        gradus.load("baseline:small/60_blocks/acel")
 
 
 def test_a_report_takes_the_rows_of_its_runs_environment_and_budget(trained, tmp_path, capsys):
@@ -77,14 +79,15 @@ def test_a_report_takes_the_rows_of_its_runs_environment_and_budget(trained, tmp
         assert report.main([*map(str, paths), "--baselines", "-o", str(tmp_path / "report")]) == 0
         return capsys.readouterr().err
 
-    assert "baseline:25_blocks/dr: it trained on SmallFewerBlocks" in said(
+    assert "baseline:small/25_blocks/dr: it trained on SmallFewerBlocks" in said(
         trained / "machine_1/tests/60_blocks-dr.csv"
     )
     tasks = pd.read_csv(tmp_path / "report/tables/tasks.csv")
-    assert list(tasks.columns[1:]) == ["60_blocks-dr", "baseline:60_blocks/dr"]
+    assert list(tasks.columns[1:]) == ["60_blocks-dr", "baseline:small/60_blocks/dr"]
 
     longer = shutil.copytree(trained / "machine_1/runs/60_blocks-dr_1", tmp_path / "runs/longer")
     gradus.train(log_dir=longer.parent, xpid="longer", num_student_updates=3, test_interval=1)
-    assert "baseline:60_blocks/dr: it trained for 2 updates of the student, and no run" in said(
-        longer
+    assert (
+        "baseline:small/60_blocks/dr: it trained for 2 updates of the student, and no run"
+        in said(longer)
     )

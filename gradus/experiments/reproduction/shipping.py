@@ -5,12 +5,14 @@ import shutil
 import sys
 from dataclasses import replace
 from pathlib import Path
+from typing import Literal
 
 import pandas as pd
 
 from gradus.analysis.statistics.significance import Floats
 from gradus.experiments.reproduction.best import BEST
 from gradus.experiments.reproduction.config import ReproduceConfig
+from gradus.experiments.reproduction.keys import KEYS
 from gradus.experiments.reproduction.mazes import MAZES
 from gradus.experiments.reproduction.paper import Paper, PlannedRow, Row, plan_row
 from gradus.experiments.reproduction.testing import scores_of
@@ -26,6 +28,11 @@ from gradus.run_store.evaluations import (
 from gradus.run_store.identity import lineage
 from gradus.run_store.meta import read_meta, write_meta
 
+SHIPPED: tuple[tuple[Paper, Literal["published", "small"]], ...] = (
+    *((MAZES, "published"), (BEST, "published")),
+    *((MAZES, "small"), (KEYS, "small")),
+)
+
 
 def ship(paper: Paper, config: ReproduceConfig) -> str:
     """Ship every run of `config.output` that has spent its whole budget, with its test.
@@ -38,11 +45,18 @@ def ship(paper: Paper, config: ReproduceConfig) -> str:
     folder, measured = Path(config.output).absolute(), []
     for row in paper.select(config.methods):
         planned = plan_row(row, config, folder)
+        name = shipped_name(planned, config)
         if len(scores_of(paper, planned, folder, config.device)):
-            _ship_row(paper, planned, folder)
-        if row.name in baselines.shipped_rows():
-            measured.append(planned.measured(shipped_scores(row, paper.metric)))
+            _ship_row(paper, planned, config)
+        if name in baselines.shipped_rows():
+            measured.append(planned.measured(shipped_scores(replace(row, name=name), paper.metric)))
     return paper.page(measured)
+
+
+def shipped_name(planned: PlannedRow, config: ReproduceConfig) -> str:
+    """The name of a row as a baseline, such as `60_blocks/dr` or `small/keys/dr`."""
+    is_small = config.preset == "small"
+    return f"small/{planned.run_name.replace('-', '/')}" if is_small else planned.row.name
 
 
 def shipped_scores(row: Row, metric: str) -> Floats:
@@ -51,13 +65,16 @@ def shipped_scores(row: Row, metric: str) -> Floats:
     return table.loc[[f"{metric}:{name}" for name in row.test_env_names]].to_numpy().T
 
 
-def _ship_row(paper: Paper, planned: PlannedRow, folder: Path) -> None:
-    table = baselines.FOLDER / planned.row.name / baselines.TABLE
+def _ship_row(paper: Paper, planned: PlannedRow, config: ReproduceConfig) -> None:
+    folder = Path(config.output).absolute()
+    table = baselines.FOLDER / shipped_name(planned, config) / baselines.TABLE
+    is_small = config.preset == "small"
+    command = f"gradus reproduce {paper.name}{' --preset small' * is_small} --methods "
     shipped = {_index(each): each for each in read_evaluations(table)}
     for evaluation in read_evaluations(folder / f"tests/{planned.run_name}.csv"):
         run, index = Path(evaluation.places[-1]), _index(evaluation)
         copy = table.parent / run.name
-        _copy_run(run, copy, with_weights=index == 0)
+        _copy_run(run, copy, with_weights=index == is_small * planned.row.small_trials.start)
         meta = read_meta(copy) or {}
         shipped[index] = replace(
             evaluation,
@@ -65,7 +82,7 @@ def _ship_row(paper: Paper, planned: PlannedRow, folder: Path) -> None:
             meta=meta,
             lineage=lineage(meta),
             checkpoint_sha256=checkpoint_hash(copy / "model.tar"),
-            command=f"gradus reproduce {paper.name} --methods {planned.row.name}",
+            command=command + planned.row.name,
         )
     shipped = dict(sorted(shipped.items()))
     scores = pd.DataFrame({index: each.scores for index, each in shipped.items()})
@@ -92,6 +109,6 @@ def _copy_run(run: Path, copy: Path, *, with_weights: bool) -> None:
 
 
 if __name__ == "__main__":
-    for paper in (MAZES, BEST):
-        output = f"{sys.argv[1]}/{paper.name}-published"
-        print(ship(paper, ReproduceConfig(output=output, seeds=10)))
+    for paper, preset in SHIPPED:
+        output = f"{sys.argv[1]}/{paper.name}-{preset}"
+        print(ship(paper, ReproduceConfig(output=output, preset=preset, seeds=10)))

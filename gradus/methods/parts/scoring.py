@@ -109,5 +109,7 @@ def regret_metrics(scores: LevelScores | None, steps: Steps) -> Metrics:
     varies = len(ours) > 2 and all(np.ptp(values) > 0 for values in pair)
     return {
         "exact_regret": float(regret.mean()),
-        "regret_correlation": float(np.corrcoef(*map(ranks, pair))[0, 1]) if varies else None,
+        "regret_correlation": float(np.corrcoef([ranks(x) for x in pair])[0, 1])
+        if varies
+        else None,
     }

@@ -119,7 +119,7 @@ def halved(batch: Sequence[Settings]) -> list[Sequence[Settings]]:
 
 @contextmanager
 def tensor_cores(config: BatchConfig) -> Iterator[None]:
-    """Let a GPU multiply float32 matrices in TF32, as JAX does, unless `config` forbids it."""
+    """Let a GPU round the operands of its products, unless `config` forbids it."""
     before = torch.backends.cuda.matmul.allow_tf32
     torch.backends.cuda.matmul.allow_tf32 = config.precision == "auto"
     try:

@@ -49,8 +49,9 @@ class BatchedMazes:
 
     def tables(self) -> compiled.MazeTables:
         """The lookup tables, as the compiled simulator takes them."""
-        arrays = {"visible": np.zeros((0, 0), np.uint8), "passed_on": np.zeros(0, np.int32)}
-        arrays |= {name: table.numpy() for name, table in self.lookup_tables().items()}
+        arrays = {name: table.numpy() for name, table in self.lookup_tables().items()}
+        arrays.setdefault("visible", np.zeros((0, 0), np.uint8))
+        arrays.setdefault("passed_on", np.zeros(0, np.int32))
         arrays["palette"] = arrays["palette"].view(np.uint8).reshape(-1, 4)
         return compiled.MazeTables(**arrays, time_limit=self.blueprint.time_limit)
 
