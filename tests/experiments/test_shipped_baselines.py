@@ -1,5 +1,7 @@
 """The baselines that this copy of Gradus ships, and the figures that the manual gives for them."""
 
+from dataclasses import replace
+
 import pandas as pd
 import pytest
 from runs import ROOT, meta
@@ -8,7 +10,11 @@ import gradus
 from gradus.config.command_lines import parse
 from gradus.experiments.grids import FIRST_SEED, GridConfig, trials
 from gradus.experiments.reproduction.best import BEST
+from gradus.experiments.reproduction.config import ReproduceConfig
+from gradus.experiments.reproduction.keys import KEYS
 from gradus.experiments.reproduction.mazes import MAZES
+from gradus.experiments.reproduction.paper import plan_row
+from gradus.experiments.reproduction.shipping import shipped_name
 from gradus.run_store import baselines
 
 SHIPPED = baselines.shipped_rows()
@@ -22,7 +28,7 @@ def solved_rates(row):
 
 
 def test_the_baselines_take_under_15_megabytes():
-    assert len(ROWS) == len(SHIPPED) > 0
+    assert len(ROWS) == sum(not name.startswith("small/") for name in SHIPPED) > 0
     assert sum(path.stat().st_size for path in baselines.FOLDER.rglob("*")) < 15e6
 
 
@@ -57,3 +63,20 @@ def test_the_shipped_agent_scores_as_its_table_says(row):
 def test_the_manual_gives_the_shipped_figures(row, page):
     means = solved_rates(row).mean()
     assert f"| {row.title} | {len(means)} | {means.mean():.2f} " in (ROOT / page).read_text()
+
+
+@pytest.mark.slow
+def test_the_small_rows_have_their_preset_its_whole_budget_and_the_manuals_figures(tmp_path):
+    config, page = ReproduceConfig(preset="small"), (ROOT / "docs/reference/results.md").read_text()
+    plans = (plan_row(row, config, tmp_path) for row in (*MAZES.select(("60_blocks",)), *KEYS.rows))
+    planned = {shipped_name(plan, config): plan for plan in plans}
+    for name in (name for name in SHIPPED if name.startswith("small/")):
+        row = planned[name].row
+        for run in planned[name].runs:
+            stored, flags = meta(SHIPPED[name] / run.folder.name), run.settings.as_flags()
+            expected = {flag: flags[flag] for flag in (*planned[name].changes, "seed")}
+            assert stored["args"] | expected == stored["args"]
+            spent = stored["step" if row.budget_flag == "num_env_steps" else "student_updates"]
+            assert spent == flags[row.budget_flag]
+        means = solved_rates(replace(row, name=name)).mean()
+        assert f"| {row.title} | {len(means)} | {means.mean():.2f} " in page

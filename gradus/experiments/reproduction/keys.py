@@ -48,6 +48,7 @@ def _row(name: str, title: str) -> Row:
         run_name=f"keys-{name}",
         budget_flag="num_env_steps",
         test_env_names=_EIGHT_MAZES,
+        also_tested=("MultiGrid-KeyAdversarial-v0",),
         published=None,
         baseline=None if name == "dr" else "dr",
         small=_SMALL,
