@@ -137,7 +137,8 @@ def test_every_row_is_planned_for_its_loop_and_names_its_changes(tmp_path, prese
         batches = [planned.runs] if row.batched else [[run] for run in planned.runs]
         assert batches_of(planned.runs, SweepConfig()) == batches
         assert (planned.share == 1) == (not planned.changes) == (preset == "published")
-    assert [row.name for row in MAZES.rows if not row.batched] == ["60_blocks/traced"]
+    general = [row.name for row in MAZES.rows if not row.batched]
+    assert general == ["60_blocks/traced", "60_blocks/cenie"]
     assert [row.name for row in MAZES.select(("DR,Robust-PLR",))] == [
         f"{blocks}_blocks/{name}" for blocks in (60, 25) for name in ("dr", "robust_plr")
     ]

@@ -126,6 +126,8 @@ class Batch:
         bounds = rollout.done.sum(dim=(1, 2)).cumsum(dim=0)[:-1].tolist()
         parts = (np.split(column.cpu().numpy(), bounds) for column in (*columns, optimal))
         for metrics, ids, score, achieved, best in zip(of_runs, *parts, strict=True):
+            if not len(ids):  # No episode ended.
+                continue
             distinct, first = np.unique(ids, return_index=True)
             steps = Steps(
                 level=ids[None],
