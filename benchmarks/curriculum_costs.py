@@ -28,7 +28,6 @@ from gradus.methods.traced import TransitionLearner
 from gradus.paired.student import Student
 from gradus.paired.teacher import Teacher
 from gradus.training.batched.batch import Batch
-from gradus.training.batched.buffer import _Replays
 from gradus.training.batched.student import BatchedStudent
 from gradus.training.on_policy.design_assembly import build_method
 from gradus.training.on_policy.design_experiment import DesignExperiment
@@ -48,7 +47,6 @@ DRAWS = (
     (LevelBuffer, "peek"),
     (LevelBuffer, "advance"),
     (alp_gmm.Teacher, "peek"),
-    (_Replays, "choose"),
 )
 # ALP-GMM fits its mixture after the next episode, which is when it costs the most.
 EARLIER_EPISODES = 99_999

@@ -29,8 +29,10 @@ from gradus.run_store.identity import lineage
 from gradus.run_store.meta import read_meta, write_meta
 
 SHIPPED: tuple[tuple[Paper, Literal["published", "small"]], ...] = (
-    *((MAZES, "published"), (BEST, "published")),
-    *((MAZES, "small"), (KEYS, "small")),
+    (MAZES, "published"),
+    (BEST, "published"),
+    (MAZES, "small"),
+    (KEYS, "small"),
 )
 
 

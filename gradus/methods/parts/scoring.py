@@ -107,9 +107,5 @@ def regret_metrics(scores: LevelScores | None, steps: Steps) -> Metrics:
     _, ours, theirs = np.intersect1d(levels, scores.level, return_indices=True)
     pair = regret[ours].round(6), scores.score[theirs].round(6)
     varies = len(ours) > 2 and all(np.ptp(values) > 0 for values in pair)
-    return {
-        "exact_regret": float(regret.mean()),
-        "regret_correlation": float(np.corrcoef([ranks(x) for x in pair])[0, 1])
-        if varies
-        else None,
-    }
+    correlation = float(np.corrcoef([ranks(x) for x in pair])[0, 1]) if varies else None
+    return {"exact_regret": float(regret.mean()), "regret_correlation": correlation}

@@ -112,13 +112,13 @@ class Batch:
     def diagnostics(self, iteration: Iteration) -> list[Metrics]:
         """Each run's metrics that are computed on the host, and so only when a row is logged."""
         raw: Any = iteration.metrics
-        of_runs: list[dict[str, Any]] = [{} for _ in self.active]
+        of_runs: list[Metrics] = [{} for _ in range(len(self.active))]
         for name in filter(lambda name: name.endswith("action_complexity"), raw):
             for metrics, (action, ends) in zip(of_runs, raw[name].cpu(), strict=True):
                 if not action.isnan().any():
                     metrics[name] = action_complexity(action=action.long(), done=ends.bool())
         if SCORE_OF_LEVEL not in raw:
-            return [*of_runs]
+            return of_runs
         rollout = iteration.rollout
         at_ends = rollout.done.nonzero(as_tuple=True)
         optimal = self.task.optimal_returns(rollout.level[at_ends].cpu())
@@ -136,7 +136,7 @@ class Batch:
                 optimal_return=best[None],
             )
             metrics |= regret_metrics(LevelScores(level=distinct, score=score[first]), steps)
-        return [*of_runs]
+        return of_runs
 
     @cached_property
     def buffer_contents(self) -> tuple[Tensor, list[int], Tensor]:
